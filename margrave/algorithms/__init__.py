@@ -1,0 +1,1 @@
+"""Numerical techniques, in numpy and numba. Nothing here reads or writes."""

@@ -1,0 +1,1 @@
+"""Jobs, programs and their rounds."""

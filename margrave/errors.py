@@ -1,0 +1,9 @@
+"""Errors whose message is written for the user."""
+
+
+class MargraveError(Exception):
+    """A failure that the message explains. The command line exits with 1."""
+
+
+class InputError(MargraveError, ValueError):
+    """A wrong call or bad input. The command line exits with 2."""

@@ -1,0 +1,1 @@
+"""Fitted arrays, and how they predict."""

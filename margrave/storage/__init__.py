@@ -1,0 +1,1 @@
+"""The ledger, blobs, readers and the model file."""

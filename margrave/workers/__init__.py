@@ -1,0 +1,1 @@
+"""Task functions, and what runs them."""
