@@ -7,3 +7,7 @@ class MargraveError(Exception):
 
 class InputError(MargraveError, ValueError):
     """A wrong call or bad input. The command line exits with 2."""
+
+
+class Unreachable(MargraveError):
+    """The ledger, the broker or the storage does not answer. It may do so later."""

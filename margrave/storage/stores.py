@@ -1,0 +1,109 @@
+"""Bytes under keys: in a folder, or in an object store through fsspec."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from margrave.algorithms.rows import Array
+from margrave.errors import InputError
+
+
+class Store(Protocol):
+    def put(self, key: str, pieces: Sequence[memoryview]) -> None:
+        """Store the pieces end to end. Readers see all of them or none."""
+
+    def get(self, key: str, offset: int, size: int) -> Array:
+        """Up to ``size`` bytes, as a writable array. Raises FileNotFoundError."""
+
+    def delete(self, keys: Sequence[str]) -> None:
+        """Delete those of the keys that exist."""
+
+    def delete_below(self, prefix: str) -> None:
+        """Delete every key that starts with ``prefix/``."""
+
+    def list_below(self, prefix: str) -> Iterator[tuple[str, int, float]]:
+        """The key, size and time of writing of everything that starts with ``prefix/``."""
+
+
+def open_store(url: str) -> Store:
+    path = url.removeprefix("file://")
+    return ObjectStore(url) if "://" in path else Folder(Path(path).expanduser().absolute())
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def put(self, key: str, pieces: Sequence[memoryview]) -> None:
+        path = self.root / key
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f"{path.name}.{secrets.token_hex(4)}.partial")
+        try:
+            with draft.open("wb") as file:
+                file.writelines(pieces)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        except BaseException:
+            draft.unlink(missing_ok=True)
+            raise
+
+    def get(self, key: str, offset: int, size: int) -> Array:
+        content = np.empty(size, np.uint8)
+        with (self.root / key).open("rb") as file:
+            file.seek(offset)
+            return content[: file.readinto(content.data)]
+
+    def delete(self, keys: Sequence[str]) -> None:
+        for key in keys:
+            (self.root / key).unlink(missing_ok=True)
+
+    def delete_below(self, prefix: str) -> None:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self.root / prefix)
+
+    def list_below(self, prefix: str) -> Iterator[tuple[str, int, float]]:
+        for path in (self.root / prefix).rglob("*"):
+            with suppress(FileNotFoundError):
+                if path.is_file():
+                    status = path.stat()
+                    yield path.relative_to(self.root).as_posix(), status.st_size, status.st_mtime
+
+
+class ObjectStore:
+    def __init__(self, url: str) -> None:
+        import fsspec
+
+        try:
+            # With cached listings, objects that other hosts wrote look missing.
+            self.files, root = fsspec.url_to_fs(url, use_listings_cache=False)
+        except ImportError as error:
+            raise InputError(f"MARGRAVE_STORAGE_URL needs a package (for S3, the extra [s3]): {error}") from error
+        except ValueError as error:
+            raise InputError(f"MARGRAVE_STORAGE_URL is neither a folder nor an object store: {error}") from error
+        self.root = root.rstrip("/")
+
+    def put(self, key: str, pieces: Sequence[memoryview]) -> None:
+        self.files.pipe_file(f"{self.root}/{key}", b"".join(pieces))
+
+    def get(self, key: str, offset: int, size: int) -> Array:
+        return np.frombuffer(self.files.cat_file(f"{self.root}/{key}", offset, offset + size), np.uint8).copy()
+
+    def delete(self, keys: Sequence[str]) -> None:
+        if keys:
+            with suppress(FileNotFoundError):
+                self.files.rm([f"{self.root}/{key}" for key in keys])
+
+    def delete_below(self, prefix: str) -> None:
+        self.delete([key for key, _, _ in self.list_below(prefix)])
+
+    def list_below(self, prefix: str) -> Iterator[tuple[str, int, float]]:
+        for path, entry in self.files.find(f"{self.root}/{prefix}/", detail=True).items():
+            if entry["type"] == "file":
+                yield path.removeprefix(f"{self.root}/"), entry["size"], entry["LastModified"].timestamp()
