@@ -1,0 +1,53 @@
+"""Probabilities, calibrated on rows that the fit did not see."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from margrave.coordinator.run import Run
+from margrave.models.calibration import Calibration
+from margrave.models.predictors import Predictor, kind_of
+from margrave.storage.values import Dataset, Facts, Stored
+from margrave.workers.calibration import count_classes, decide_held, fit_calibration, split_fold
+
+Program = Callable[[Run, Dataset, Any], tuple[Predictor, Facts]]
+
+FOLDS = 5
+LARGE = 50_000
+"""Above this many rows, one fold has enough of them."""
+_WHOLE_ROWS, _WHOLE_CELLS = 20_000, 2**23
+
+
+def calibrate(run: Run, data: Dataset, program: Program, params: Any) -> Calibration:
+    """Fit without each fold in turn, and calibrate on the decisions for the folds' rows.
+
+    The fits keep the whole table's ``variance`` and ``class_weights``, and so its gamma and its balance.
+    """
+    run = run.scope("probability")
+    counts = run.map("classes", count_classes, [{"chunk": chunk} for chunk in data.chunks], classes=data.classes)
+    rows = np.array([count.facts["rows"] for count in counts])
+    totals = rows.sum(0)
+    turns = rows.cumsum(0) - rows + totals.cumsum() - totals
+    calls = [{"chunk": chunk, "turns": own} for chunk, own in zip(data.chunks, turns.tolist(), strict=True)]
+    folds = FOLDS if data.rows <= LARGE else 1
+    share = min(_WHOLE_ROWS, _WHOLE_CELLS / data.classes**2) / (data.rows * folds / FOLDS)
+
+    decisions: list[Stored] = []
+    for fold in range(folds):
+        step = run.scope("fold", fold + 1)
+        splits = step.map("split", split_fold, calls, totals=totals.tolist(), seed=run.seed, fold=fold, folds=FOLDS)
+        if held := [{"chunk": split["held"]} for split in splits if split.facts["held"]]:
+            seen = [split for split in splits if split.facts["train"]]
+            chunks, sizes = [split["train"] for split in seen], [split.facts["train"] for split in seen]
+            predictor, _ = program(step, replace(data, chunks=chunks, chunk_rows=sizes), params)
+            kept = step.keep("predictor", predictor.to_arrays())
+            decisions += step.map(
+                "decide", decide_held, held, predictor=kept, kind=kind_of(predictor), whole_share=share
+            )
+        step.discard(splits)
+    call = {"decisions": [decision["decisions"] for decision in decisions], "present": (totals > 0).tolist()}
+    [fitted] = run.map("calibrate", fit_calibration, [call])
+    run.discard(decisions)
+    return Calibration.from_arrays(run.load(fitted["calibration"]))

@@ -1,0 +1,130 @@
+"""CSV and TSV files, with every cell as text.
+
+Arrow reads as far as the file is regular. From a line that it refuses or might misread, Python's slower csv module
+takes over, which skips what is empty and names the line of what is wrong.
+"""
+
+import csv
+import re
+from collections.abc import Generator, Iterator, Sequence
+from functools import partial
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from margrave.errors import InputError
+from margrave.models.encoding.cells import counted, raw_bytes
+from margrave.models.encoding.limits import MAX_LINE
+from margrave.storage.reading.layout import SEPARATORS, Expected, find_layout, split
+from margrave.storage.reading.table import Batch, Table, batch_rows
+from margrave.storage.reading.text import Text
+from margrave.storage.spec import ReadOptions
+
+_BYTES_PER_COLUMN, _LARGEST_BLOCK = 1024, 2**24
+
+
+class Delimited(Table):
+    def __init__(self, text: Text, head: Sequence[str], options: ReadOptions, expected: Expected) -> None:
+        self.name, self._text = text.name, text
+        with self.named():
+            self._layout = layout = find_layout(head, options, expected)
+        self.header, mark = layout.header, layout.separator
+        self.doubts_points = mark == ";"
+        self.form = f"{SEPARATORS.get(mark, repr(mark))}, {'a' if self.header.named else 'no'} header"
+        if layout.above:
+            self.form += f", {counted(layout.above, 'line')} skipped above the table"
+        # Arrow takes a quote after a space for a plain character.
+        self._regular = mark != " " and not any(re.search(f'(?:^|{re.escape(mark)}) +"', line) for line in head)
+
+    def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
+        done = 0
+        for columns in self._columns():
+            rows = len(columns[0])
+            yield Batch({position: columns[position] for position in positions}, rows, partial(self._place, done))
+            done += rows
+
+    def _columns(self) -> Iterator[list[pa.Array]]:
+        done = (yield from self._by_arrow()) if self._regular else 0
+        if done is not None:
+            rows, size = [], 0
+            for _, cells in islice(self._rows(), done, None):
+                rows.append(cells)
+                size += sum(map(len, cells))
+                if size > MAX_LINE or len(rows) == batch_rows(8 * len(cells)):
+                    yield _transposed(rows)
+                    rows, size = [], 0
+            if rows:
+                yield _transposed(rows)
+
+    def _by_arrow(self) -> Generator[list[pa.Array], None, int | None]:
+        """Returns None at the end of the file, or the number of rows that it gave before it had to stop."""
+        names, done = [str(position) for position in range(len(self.header.names))], 0
+        block = min(max(MAX_LINE, _BYTES_PER_COLUMN * len(names)), _LARGEST_BLOCK)
+        try:
+            for batch in pyarrow.csv.open_csv(
+                self._text.open(),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=block, skip_rows=self._layout.start, column_names=names
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self._layout.separator, newlines_in_values=True),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+                ),
+            ):
+                columns = batch.columns
+                if any(b"\n" in content or b"\r" in content for content in map(raw_bytes, columns)):
+                    return done  # a stray quote may have swallowed rows
+                columns = _without_blank_rows(columns)
+                if len(columns[0]):
+                    yield columns
+                    done += len(columns[0])
+        except (pa.ArrowInvalid, OSError):
+            return done
+        return None
+
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Each row that is not blank, with the number of its first line."""
+        layout, width = self._layout, len(self.header.names)
+        own_lines: list[str] = []
+
+        def lines() -> Iterator[str]:
+            for line in islice(self._text.lines(), layout.start, None):
+                own_lines.append(line)
+                yield line
+
+        number = layout.start + 1
+        try:
+            for cells in split(lines(), layout.separator):
+                if len(own_lines) > 1 or (cells[-1:] and cells[-1].endswith(("\n", "\r"))):
+                    list(split(own_lines, layout.separator, strict=True))
+                if any(map(str.strip, cells)):
+                    if len(cells) < width or any(map(str.strip, cells[width:])):
+                        raise InputError(
+                            f"{self.name}, line {number}: {counted(len(cells), 'cell')} where the table has {width}. "
+                            f"It was read as: {self.form}; see --separator, --skip and --header"
+                        )
+                    yield number, cells[:width]
+                number += len(own_lines)
+                own_lines.clear()
+        except csv.Error:
+            raise InputError(f"{self.name}, line {number}: a quote is opened and not properly closed") from None
+
+    def _place(self, first: int, row: int) -> str:
+        number = next(islice(self._rows(), first + row, None), None)
+        return f"{self.name}, " + (f"line {number[0]}" if number else f"row {first + row + 1}")
+
+
+def _transposed(rows: list[list[str]]) -> list[pa.Array]:
+    return [pa.array([cell or None for cell in cells], pa.string()) for cells in zip(*rows, strict=True)]
+
+
+def _without_blank_rows(columns: list[pa.Array]) -> list[pa.Array]:
+    blank = None
+    for cells in columns:
+        here = pc.or_kleene(pc.is_null(cells), pc.utf8_is_space(cells))
+        blank = here if blank is None else pc.and_(blank, here)
+        if not blank.true_count:
+            return columns
+    return [cells.filter(pc.invert(blank)) for cells in columns]

@@ -1,0 +1,167 @@
+"""How a delimited file is laid out: its separator, the line where the table starts, and whether that is a header."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from margrave.errors import InputError
+from margrave.models.encoding.cells import is_missing, name_key, tidy
+from margrave.models.encoding.dates import is_date
+from margrave.models.encoding.limits import MAX_LINE
+from margrave.models.encoding.names import LABEL_NAMES, Header, check_width
+from margrave.models.encoding.numbers import is_number
+from margrave.storage.spec import ReadOptions
+
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_SAMPLE_ROWS, _SAMPLE_COLUMNS = 20, 40
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    header: Header
+    above: int
+    """The number of lines above the table."""
+    start: int
+    """The number of lines above the first row of data."""
+
+
+@dataclass(frozen=True)
+class Record:
+    start: int
+    end: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Expected:
+    """Names that show a row to be the header: any one of ``given``, or most of ``header``."""
+
+    given: Sequence[str] = ()
+    header: Header | None = None
+
+    def heads(self, cells: Sequence[str]) -> bool:
+        keys = {name_key(cell) for cell in cells}
+        if keys & {name_key(name) for name in (*self.given, *LABEL_NAMES) if not name.isdecimal()}:
+            return True
+        names = {name_key(name) for name in self.header.names} if self.header and self.header.named else set()
+        return 2 * len(keys & names) > min(len(cells), len(names)) and len(keys) > 0.9 * len(cells)
+
+
+def split(lines: Iterable[str], separator: str, *, strict: bool = False) -> "csv.Reader":  # type: ignore[name-defined]
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def find_layout(head: Sequence[str], options: ReadOptions, expected: Expected) -> Layout:
+    """The layout of a file whose lines, after those that the options skip, start with ``head``."""
+    declared = re.fullmatch(r'"?sep=([\t -!#-~])"?[;,]*\s*', head[0])  # a line that Excel understands
+    hidden = (options.skip or 0) + bool(declared)
+    head = head[bool(declared) :]
+    separator = options.separator or (declared[1] if declared else _separator(head))
+    records = list(_records(head, separator))
+    if not records:
+        raise InputError("there are no rows")
+    if options.skip is None and options.header is not False:
+        records = _without_preamble(records, expected)
+    first, body = records[0], [record.cells for record in records[1:]]
+    check_width(len(first.cells))
+    if not (_is_header(first.cells, body, expected) if options.header is None else options.header):
+        return Layout(separator, Header.numbered(len(first.cells)), hidden + first.start, hidden + first.start)
+    names = first.cells
+    if len(body) > 1 and all(len(cells) == len(names) + 1 for cells in body[:-1]):
+        # Either each row ends with a separator, or it starts with a name of its own, as R writes them.
+        if not any(tidy(cells[-1]) for cells in body[:-1]):
+            names = [*names, ""]
+        elif len({cells[0] for cells in body}) == len(body) and head[first.start].startswith('"'):
+            names = ["", *names]
+    return Layout(separator, Header.of(names), hidden + first.start, hidden + first.end)
+
+
+def _records(head: Sequence[str], separator: str) -> Iterator[Record]:
+    reader, start = split(head, separator), 0
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield Record(start, reader.line_num, cells)
+            start = reader.line_num
+    except csv.Error:
+        return  # reading the rows will say what is wrong here
+
+
+def _usual_width(records: Sequence[Record]) -> tuple[int, float]:
+    """The width of the table, and the share of the records that have it. Titles and notes are narrower."""
+    widths = Counter(len(record.cells) for record in records)
+    width = max(widths, key=lambda width: (widths[width] * min(width - 0.5, 3), width), default=1)
+    return width, widths[width] / max(len(records), 1)
+
+
+def _separator(head: Sequence[str]) -> str:
+    """The mark that cuts most lines into the same number of cells. In a tie, the one that text holds least often."""
+    shares = {}
+    for mark in SEPARATORS:
+        if any(mark in line for line in head) and not (mark == " " and max(shares.values(), default=0) > 0.3):
+            width, share = _usual_width(list(_records(head, mark)))
+            shares[mark] = share if width > 1 else 0
+    return max(shares, key=shares.__getitem__) if any(shares.values()) else ","
+
+
+def _without_preamble(records: list[Record], expected: Expected) -> list[Record]:
+    """Leave out titles and notes above the table, but never what may be a row of it."""
+    width, _ = _usual_width(records)
+    filled = [sum(bool(cell.strip()) for cell in record.cells) for record in records]
+    most = max(count for count, record in zip(filled, records, strict=True) if len(record.cells) == width)
+
+    def is_note(index: int) -> bool:
+        cells = records[index].cells
+        return cells[0].startswith("#") or len(cells) != width or 2 * filled[index] <= most
+
+    start = next((index for index in range(len(records)) if not is_note(index)), 0)
+    if start == 0 or _is_header(records[start].cells, [record.cells for record in records[start + 1 :]], expected):
+        return records[start:]
+    # No header follows, so the lines above it go only as far as they are clearly no rows.
+    start = next(
+        index
+        for index, record in enumerate(records)
+        if index == start
+        or (2 * len(record.cells) > width and len(record.cells) > 1 and not _is_comment(record, width))
+    )
+    return records[start:]
+
+
+def _is_comment(record: Record, width: int) -> bool:
+    return record.cells[0].startswith("#") and len(record.cells) != width
+
+
+def _is_header(first: Sequence[str], body: Sequence[Sequence[str]], expected: Expected) -> bool:
+    if expected.heads(first):
+        return True
+    if len(first) > 3 and [tidy(cell) for cell in first] == [str(number) for number in range(len(first))]:
+        return True  # as pandas names the columns of an array
+    if not body:
+        return not any(map(_is_value, first))
+    columns = list(zip(first, *(cells for cells in body if len(cells) >= len(first)), strict=False))
+    if len(columns) > _SAMPLE_COLUMNS:
+        columns = columns[: _SAMPLE_COLUMNS // 2] + columns[-_SAMPLE_COLUMNS // 2 :]
+    above_values = [top for top, *below in columns if not is_missing(top) and _are_values(below[:_SAMPLE_ROWS])]
+    words = sum(not _is_value(top) for top in above_values)
+    if above_values and (words == 0 or 2 * words > len(above_values)):
+        return words > 0
+    recurs = any(tidy(top) in map(tidy, below) for top, *below in columns if tidy(top) and not _is_value(top))
+    if above_values and not recurs:
+        raise InputError("the first row is partly words and partly numbers. Say --header or --no-header")
+    return not recurs and len(set(filter(None, first))) == len(list(filter(None, first)))
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or is_date(cell)
+
+
+def _are_values(cells: Sequence[str]) -> bool:
+    present = [cell for cell in cells if not is_missing(cell)]
+    return 2 * sum(map(_is_value, present)) > len(present)
