@@ -1,5 +1,7 @@
 """Errors whose message is written for the user."""
 
+import re
+
 
 class MargraveError(Exception):
     """A failure that the message explains. The command line exits with 1."""
@@ -11,3 +13,29 @@ class InputError(MargraveError, ValueError):
 
 class Unreachable(MargraveError):
     """The ledger, the broker or the storage does not answer. It may do so later."""
+
+
+def exit_status(error: BaseException) -> int:
+    return 2 if isinstance(error, InputError) else 1
+
+
+def recorded_error(message: str, status: int | None) -> MargraveError:
+    """The error that another process wrote to the ledger."""
+    return InputError(message) if status == 2 else MargraveError(message)
+
+
+def describe(error: BaseException) -> str:
+    """The error as text that is fit to store and to print."""
+    text = str(error) if isinstance(error, MargraveError) else f"{type(error).__name__}: {error}".removesuffix(": ")
+    return printable(redact(text))
+
+
+def printable(text: str) -> str:
+    """Spell out what a terminal would obey, and what a database cannot store."""
+    return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
+
+
+def redact(text: str) -> str:
+    """Hide the password of every URL in ``text``."""
+    text = re.sub(r"(://[^:/@\s]*:)\S*@", r"\1***@", text)
+    return re.sub(r"(?i)(password=)[^&\s]+", r"\1***", text)

@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -33,12 +32,6 @@ class Settings:
             lease_seconds=_number("LEASE_SECONDS", LEASE_SECONDS, least=0.5),
             cache_mb=_number("CACHE_MB", CACHE_MB, least=0),
         )
-
-
-def redact(text: str) -> str:
-    """Hide the password of every URL in ``text``."""
-    text = re.sub(r"(://[^:/@\s]*:)\S*@", r"\1***@", text)
-    return re.sub(r"(?i)(password=)[^&\s]+", r"\1***", text)
 
 
 def _text(name: str) -> str | None:

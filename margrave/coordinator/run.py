@@ -1,15 +1,14 @@
 """The handle through which a program starts rounds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from typing import Any, Self
 
 from margrave.algorithms.rows import Arrays
 from margrave.algorithms.threads import spread
-from margrave.storage.values import Held, Output, Ref, Stored
-
-Task = Callable[..., Output]
+from margrave.storage.values import Held, Ref, Stored
+from margrave.workers.calling import Place, Task, call_task
 
 
 class Run(ABC):
@@ -30,12 +29,17 @@ class Run(ABC):
         """Run one round: ``task(**call, **shared)`` for each call, started and returned in that order.
 
         An argument is a JSON value, a ``Ref``, which the task receives as arrays, or a list of them, which it
-        receives as a sequence that loads each item when it is asked for.
+        receives as a sequence that loads each item when it is asked for. A task with a parameter ``rng`` is given a
+        generator that depends on the seed, the round's path and the task's index alone.
         """
 
     @abstractmethod
     def load(self, ref: Ref) -> Arrays:
         """Fetch a part, to build the model from it."""
+
+    @abstractmethod
+    def keep(self, name: str, arrays: Arrays) -> Ref:
+        """Store arrays that the program made, so that tasks can be given them. A replay must make the same ones."""
 
     @abstractmethod
     def note(self, name: str, **facts: Any) -> None:
@@ -50,23 +54,21 @@ class MemoryRun(Run):
     """Runs tasks on this process's threads and records nothing."""
 
     def map(self, name: str, task: Task, calls: Sequence[Mapping[str, Any]], **shared: Any) -> list[Stored]:
-        def call(own: Mapping[str, Any]) -> Stored:
-            output = task(**{key: self._open(value) for key, value in {**own, **shared}.items()})
+        def call(index: int) -> Stored:
+            output = call_task(task, {**calls[index], **shared}, self.load, Place(self.seed, self.path + name, index))
             return Stored({part: Held(arrays) for part, arrays in output.parts.items()}, output.facts)
 
-        return spread(call, calls)
+        return spread(call, range(len(calls)))
 
     def load(self, ref: Ref) -> Arrays:
         assert isinstance(ref, Held)
         return ref.arrays
+
+    def keep(self, name: str, arrays: Arrays) -> Ref:
+        return Held(arrays)
 
     def note(self, name: str, **facts: Any) -> None:
         """Nobody is watching."""
 
     def discard(self, results: Iterable[Stored]) -> None:
         """Memory is freed when the program lets go of a result."""
-
-    def _open(self, value: Any) -> Any:
-        if isinstance(value, list):
-            return [self._open(item) for item in value]
-        return self.load(value) if isinstance(value, Ref) else value

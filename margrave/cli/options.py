@@ -1,0 +1,38 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, TypeVar
+
+import click
+
+from margrave.coordinator.methods import METHODS
+from margrave.errors import InputError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on stdout.")
+job_argument = click.argument("job_id", metavar="JOB")
+output_option = click.option("-o", "--output", metavar="FILE", help="Write the model to this file.")
+
+_FIELDS = {field.name: field for method in METHODS.values() for field in fields(method.params) if field.metadata}
+
+
+def method_options(command: F) -> F:
+    """Add --method and every method's parameters. One that is not given arrives as None."""
+    for name, field in reversed(_FIELDS.items()):
+        flag, parse, text = (field.metadata[key] for key in ("flag", "parse", "help"))
+        kind = {"is_flag": True} if parse is bool else {"type": click.Choice(parse) if type(parse) is tuple else parse}
+        if field.default is not None and parse is not bool:
+            text += f"  [default: {field.default}]"
+        command = click.option(flag, name, default=None, help=text, **kind)(command)
+    choice = click.Choice(list(METHODS))
+    return click.option("--method", type=choice, default="svm", show_default=True, help="How to train.")(command)
+
+
+def method_params(method: str, options: dict[str, Any]) -> Any:
+    """The method's parameters, from the options that ``method_options`` added."""
+    given = {name: value for name, value in options.items() if value is not None}
+    for name in given.keys() - {field.name for field in fields(METHODS[method].params)}:
+        raise InputError(f"--method {method} has no option {_FIELDS[name].metadata['flag']}")
+    return METHODS[method].params(**given)

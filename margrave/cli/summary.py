@@ -1,0 +1,64 @@
+"""How a job stands, or how it ended."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import click
+
+from margrave.cli.output import Record, count, figure, figures, print_json, say
+from margrave.errors import MargraveError, printable, recorded_error
+from margrave.storage import queries
+from margrave.storage.site import Site
+
+
+def print_status(status: Record, as_json: bool) -> None:
+    if as_json:
+        print_json(status)
+    else:
+        click.echo(printable("\n".join(_lines(status))))
+    if status.get("converged") is False:
+        gap, tol = figure(status.get("kkt_gap")), figure(status["params"].get("tol"))
+        say(f"Warning: not converged (KKT gap {gap}, --tol {tol}). Try a lower -C, scaling, or a higher --max-iter.")
+
+
+@contextmanager
+def concluding(site: Site, job_id: str, as_json: bool) -> Iterator[None]:
+    """After the block, which waits for the job, report it; and raise unless it is done."""
+    try:
+        yield
+    except Exception:
+        with suppress(MargraveError):  # the ledger may be the cause
+            _report(queries.job_status(site.database, job_id), as_json)
+        raise
+    status = queries.job_status(site.database, job_id)
+    _report(status, as_json)
+    require_done(status)
+
+
+def require_done(status: Record) -> None:
+    if status["state"] == "failed":
+        raise recorded_error(status["error"], status["exit_status"])
+    if status["state"] != "done":
+        raise MargraveError(f"job {status['job']} was cancelled; `margrave resume {status['job']}` goes on with it")
+
+
+def _report(status: Record, as_json: bool) -> None:
+    if as_json or status["state"] == "done":
+        print_status(status, as_json)
+    if status["state"] == "failed" and status["exit_status"] != 2:
+        say(f"Job {status['job']} failed. Once the cause is mended, `margrave resume {status['job']}` goes on with it.")
+
+
+def _lines(status: Record) -> Iterator[str]:
+    work = f"{count(status['rows'], 'row')}, {count(status['rounds'], 'round')}, {status['seconds']:.1f} s"
+    yield f"Job {status['job']} is {status['state']}: {status['method']}, {work}"
+    if facts := {name: status[name] for name in ("support_vectors", "kkt_gap", "converged") if name in status}:
+        yield f"Model: {figures(facts)}"
+    if status.get("metrics"):
+        from margrave.cli.scores import show_metrics
+
+        yield f"Test ({count(status.get('test_rows', 0), 'row')}): {show_metrics(status['metrics'])}"
+    if status["waiting"]:
+        yield f"It is {status['waiting']}"
+    if status["error"]:
+        yield f"Error: {status['error']}"

@@ -1,0 +1,89 @@
+"""The commands that start a training job."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from margrave.cli.options import json_option, method_options, method_params, output_option
+from margrave.cli.output import print_json, say
+from margrave.cli.reading import data_options
+from margrave.storage.spec import DataSpec, absolute
+
+if TYPE_CHECKING:
+    from margrave.storage.site import Site
+
+_probability_option = click.option("--probability", is_flag=True, help="Also learn class probabilities.")
+
+
+def _job_options(command: Callable[..., None]) -> Callable[..., None]:
+    return data_options(method_options(_probability_option(output_option(json_option(command)))))
+
+
+@click.command()
+@_job_options
+def train(as_json: bool, **options: Any) -> None:
+    """Train a model now: here, or on the workers if a broker is set.
+
+    \b
+    Example:
+      margrave train sales.csv --label bought --holdout 0.2 -C 10 -o sales.margrave
+    """
+    add_job = _checked(**options)
+
+    from margrave.cli.foreground import holding, run_here
+    from margrave.cli.summary import concluding
+
+    with holding() as holder:
+        if holder.broker:
+            holder.broker.check()
+        job_id = add_job(holder.site, holder.name)
+        say(f"Job {job_id}")
+        with concluding(holder.site, job_id, as_json):
+            run_here(holder, job_id)
+    if options["output"]:
+        say(f"Wrote {options['output']}")
+
+
+@click.command()
+@_job_options
+def submit(as_json: bool, **options: Any) -> None:
+    """Queue a job for `margrave coordinator`, and print its id.
+
+    The files are read now, so the cluster does not need them.
+
+    \b
+    Example:
+      margrave wait $(margrave submit sales.csv --label bought) -o sales.margrave
+    """
+    add_job = _checked(**options)
+
+    from margrave.storage import queries
+    from margrave.storage.site import Site
+
+    with Site.from_environment(cache_mb=0) as site:
+        job_id = add_job(site, None)
+        status = queries.job_status(site.database, job_id)
+        if not queries.list_members(site.database, "coordinator"):
+            say(f"Job {job_id} is {status['waiting']}")
+    if as_json:
+        print_json(status)
+    else:
+        click.echo(job_id)
+
+
+def _checked(
+    spec: DataSpec, method: str, probability: bool, output: str | None, **options: Any
+) -> "Callable[[Site, str | None], str]":
+    """Refuse a wrong call before any long work. Returns the function that reads the data and adds the job."""
+    params = method_params(method, options)
+
+    from margrave.coordinator import training
+    from margrave.storage.files import check_output
+
+    if output is not None:
+        output = absolute(output)
+        check_output(output, [*spec.paths, *spec.test])
+    return lambda site, holder: training.submit(
+        site, spec, method, params, probability=probability, output=output, holder=holder, tell=say
+    )

@@ -1,0 +1,88 @@
+"""Opening and closing rounds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from margrave.storage.clock import NOW
+from margrave.storage.database import Database
+from margrave.storage.schema import jobs, rounds, tasks
+
+Closing = Mapping[int, dict[str, Any]]
+"""Finished rounds by id, with the facts that the program noted."""
+
+_OPEN = rounds.insert().values(started_at=NOW, facts={}).returning(rounds.c.id)
+_LAST_TASK = sa.select(sa.func.max(tasks.c.finished_at)).where(tasks.c.round_id == rounds.c.id).scalar_subquery()
+_CLOSE = rounds.update().where(rounds.c.id == sa.bindparam("round"))
+_CLOSE = _CLOSE.values(finished_at=sa.func.coalesce(_LAST_TASK, rounds.c.started_at))
+_CURRENT_TURN = (
+    sa.select(sa.func.coalesce(sa.func.min(tasks.c.turn), 0))
+    .join(jobs)
+    .where(tasks.c.state == "pending", jobs.c.state == "running")
+)
+_ADD_TASKS = tasks.insert().values(state="pending", attempt=0, losses=0)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A round that is about to start. ``shared`` and ``calls`` are JSON."""
+
+    job_id: str
+    number: int
+    path: str
+    fingerprint: str
+    function: str
+    shared: dict[str, Any]
+    calls: Sequence[dict[str, Any]]
+
+
+class Rounds:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def recorded(self, job_id: str) -> dict[str, Any]:
+        """The ``id``, ``fingerprint`` and ``finished_at`` of the job's rounds, by path."""
+        query = sa.select(rounds.c.path, rounds.c.id, rounds.c.fingerprint, rounds.c.finished_at)
+        return {row.path: row for row in self._database.rows(query.where(rounds.c.job_id == job_id))}
+
+    def open(self, plan: Plan, preferred: Sequence[str | None], closing: Closing) -> int:
+        """Add a round with its tasks, and close earlier ones, in one commit. Returns the round's id.
+
+        Workers take tasks in the order of their turns. A round's turns count up from the turn now being served, so
+        jobs take turns task by task, and a short round does not wait for the end of a long one.
+        """
+        place = {"job_id": plan.job_id, "path": plan.path}
+        row = {"number": plan.number, "function": plan.function, "fingerprint": plan.fingerprint, "shared": plan.shared}
+
+        def work(connection: sa.Connection) -> int:
+            _close(connection, closing)
+            round_id = connection.execute(_OPEN, {**place, **row, "tasks": len(plan.calls)}).scalar_one()
+            turn = connection.execute(_CURRENT_TURN).scalar_one()
+            common = {**place, "round_id": round_id}
+            own = [
+                {**common, "position": index, "turn": turn + index, "arguments": call, "preferred_worker": worker}
+                for index, (call, worker) in enumerate(zip(plan.calls, preferred, strict=True))
+            ]
+            if own:
+                connection.execute(_ADD_TASKS, own)
+            return int(round_id)
+
+        try:
+            return self._database.transaction(work)
+        except sa.exc.IntegrityError:
+            # Either the commit's answer was lost, or an earlier holder of the job woke up and opened the round.
+            found = self.recorded(plan.job_id).get(plan.path)
+            if found is None or found.fingerprint != plan.fingerprint:
+                raise
+            return int(found.id)
+
+    def close(self, closing: Closing) -> None:
+        if closing:
+            self._database.transaction(lambda connection: _close(connection, closing))
+
+
+def _close(connection: sa.Connection, closing: Closing) -> None:
+    for round_id, facts in closing.items():
+        connection.execute(_CLOSE, {"round": round_id, "facts": facts})

@@ -1,0 +1,135 @@
+"""A task's states. Each claim raises its attempt number, and only the latest attempt can commit."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from margrave.storage.clock import NOW, FromNow
+from margrave.storage.database import Database
+from margrave.storage.ledger.jobs import LIVE
+from margrave.storage.schema import jobs, rounds, support_packs, tasks
+
+MOST_LOSSES = 4
+"""A task fails when this many workers have been lost while running it."""
+
+AFFINITY_TURNS = 64
+"""How far a worker looks past other workers' tasks for one of its own."""
+
+
+class Claim(NamedTuple):
+    id: int
+    attempt: int
+    job_id: str
+    round_id: int
+    path: str
+    position: int
+    arguments: dict[str, Any]
+
+
+def _claim(choice: Any, lease_until: Any) -> sa.Update:
+    return (
+        tasks.update()
+        .where(choice)
+        .values(state="running", attempt=tasks.c.attempt + 1, worker=sa.bindparam("me"))
+        .values(started_at=NOW, lease_until=lease_until)
+        .returning(*(tasks.c[name] for name in Claim._fields))
+    )
+
+
+# The statements of every task's life are built once: building one takes longer than running it.
+_waiting = tasks.alias("waiting")
+_NEXT = (
+    sa.select(_waiting.c.id)
+    .join(jobs, jobs.c.id == _waiting.c.job_id)
+    .where(_waiting.c.state == "pending", jobs.c.state == "running", jobs.c.executor == "celery")
+    .where(jobs.c.version == sa.bindparam("my_version"))
+    .order_by(_waiting.c.turn + sa.case((_waiting.c.preferred_worker != sa.bindparam("me"), AFFINITY_TURNS), else_=0))
+    .order_by(_waiting.c.id.desc())
+    .limit(1)
+    .with_for_update(of=_waiting, skip_locked=True)
+)
+_CLAIM_NEXT = _claim(tasks.c.id == _NEXT.scalar_subquery(), FromNow(sa.bindparam("lease", type_=sa.Double)))
+_CLAIM_ONE = _claim((tasks.c.id == sa.bindparam("task")) & (tasks.c.state != "done"), None)
+_ATTEMPT = tasks.update().where(tasks.c.id == sa.bindparam("task"), tasks.c.attempt == sa.bindparam("my_attempt"))
+_FINISH = _ATTEMPT.values(state="done", finished_at=NOW, error=None)
+_OF_ROUND = tasks.c.round_id == sa.bindparam("round")
+_UNFINISHED = (
+    sa.select(*tasks.c["id", "position", "state", "preferred_worker", "worker", "error", "exit_status"])
+    .where(_OF_ROUND, tasks.c.state != "done")
+    .order_by(tasks.c.position)
+)
+_RESULTS = sa.select(tasks.c.parts, tasks.c.facts, tasks.c.worker).where(_OF_ROUND).order_by(tasks.c.position)
+_CONTEXT = sa.select(rounds.c.function, rounds.c.shared, jobs.c.seed).join(jobs)
+_CONTEXT = _CONTEXT.where(rounds.c.id == sa.bindparam("round"))
+_SUPPORT = sa.select(support_packs.c.entries).where(
+    support_packs.c.task_id == sa.bindparam("task"), support_packs.c.attempt == sa.bindparam("my_attempt")
+)
+
+
+class Tasks:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def claim_next(self, worker: str, version: str, lease: float) -> Claim | None:
+        """Lease the task whose turn it is, among the running jobs that are meant for workers of this version."""
+        row = self._database.first(_CLAIM_NEXT, me=worker, my_version=version, lease=lease)
+        return row and Claim(*row)
+
+    def claim(self, task_id: int, holder: str) -> Claim | None:
+        """Take a task, unless it is done, for the job's holder itself. The job's lease covers it."""
+        row = self._database.first(_CLAIM_ONE, task=task_id, me=holder)
+        return row and Claim(*row)
+
+    def context(self, round_id: int) -> Any:
+        """What the tasks of a round have in common: ``function``, ``shared`` and ``seed``."""
+        return self._database.first(_CONTEXT, round=round_id)
+
+    def renew(self, claims: Collection[Claim], lease: float) -> set[tuple[int, int]]:
+        """Extend the leases, and return the id and attempt of those claims that are still wanted."""
+        mine = sa.tuple_(tasks.c.id, tasks.c.attempt).in_([(claim.id, claim.attempt) for claim in claims])
+        wanted = sa.exists().where(jobs.c.id == tasks.c.job_id, jobs.c.state.in_(LIVE))
+        renew = tasks.update().where(tasks.c.state == "running", mine, wanted).values(lease_until=FromNow(lease))
+        return {tuple(row) for row in self._database.rows(renew.returning(tasks.c.id, tasks.c.attempt))}
+
+    def add_support(self, claim: Claim, entries: str) -> None:
+        """Like a blob, a support set is written first, and counts only once its attempt is committed."""
+        self._database.add_once(support_packs, {"task_id": claim.id, "attempt": claim.attempt, "entries": entries})
+
+    def support(self, task_id: int, attempt: int) -> str | None:
+        row = self._database.first(_SUPPORT, task=task_id, my_attempt=attempt)
+        return row and row.entries
+
+    def finish(self, claim: Claim, parts: dict[str, Any], facts: dict[str, Any], seconds: float) -> bool:
+        """Commit a result. False if a later attempt has claimed the task."""
+        result = {"parts": parts, "facts": facts, "seconds": seconds}
+        return bool(self._database.change(_FINISH, task=claim.id, my_attempt=claim.attempt, **result))
+
+    def fail(self, claim: Claim, error: str, exit_status: int) -> None:
+        self._leave(claim, state="failed", error=error, exit_status=exit_status)
+
+    def give_back(self, claim: Claim) -> None:
+        self._leave(claim, state="pending")
+
+    def expire(self, round_id: int) -> Sequence[Any]:
+        """Put back the round's tasks whose workers fell silent. Returns their ``position`` and ``worker``."""
+        last = tasks.c.losses + 1 >= MOST_LOSSES
+        error = f"{MOST_LOSSES} workers were lost while running it; it may need more memory than they have"
+        expire = (
+            tasks.update()
+            .where(tasks.c.round_id == round_id, tasks.c.state == "running", tasks.c.lease_until < NOW)
+            .values(losses=tasks.c.losses + 1, state=sa.case((last, "failed"), else_="pending"), preferred_worker=None)
+            .values(error=sa.case((last, error)))
+        )
+        return self._database.rows(expire.returning(tasks.c.position, tasks.c.worker))
+
+    def unfinished(self, round_id: int) -> Sequence[Any]:
+        return self._database.rows(_UNFINISHED, round=round_id)
+
+    def results(self, round_id: int) -> Sequence[Any]:
+        """The ``parts``, ``facts`` and ``worker`` of each task of a finished round."""
+        return self._database.rows(_RESULTS, round=round_id)
+
+    def _leave(self, claim: Claim, **columns: Any) -> None:
+        leave = _ATTEMPT.where(tasks.c.state == "running").values(**columns)
+        self._database.change(leave, task=claim.id, my_attempt=claim.attempt)

@@ -1,0 +1,73 @@
+"""One process's hold on the ledger and the shared storage."""
+
+import os
+import secrets
+import socket
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+from margrave.algorithms.rows import Arrays
+from margrave.settings import Settings
+from margrave.storage import support
+from margrave.storage.blobs import Blobs
+from margrave.storage.ledger import Ledger
+from margrave.storage.ledger.tasks import Claim
+from margrave.storage.values import SUPPORT, Ref
+
+
+def process_name() -> str:
+    """A name that no other process has had, and that tells people where to look."""
+    return f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
+
+
+def is_here(name: str | None) -> bool:
+    """Whether the process of that name ran on this host."""
+    return name is not None and name.rsplit("-", 2)[0] == socket.gethostname()
+
+
+def job_folder(job_id: str) -> str:
+    """Where the blobs of a job's tasks are."""
+    return f"jobs/{job_id}"
+
+
+def model_folder(job_id: str) -> str:
+    return f"models/{job_id}"
+
+
+class Site:
+    """Sends each part to its place: support sets to SQL, and the rest to blobs."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.blobs = Blobs(settings.storage_url, settings.cache_mb)
+        self.ledger = Ledger(settings.database_url)
+        self.database = self.ledger.database
+
+    @classmethod
+    def from_environment(cls, **changes: Any) -> Self:
+        return cls(replace(Settings.from_environment(), **changes))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.database.close()
+
+    def store(self, claim: Claim, parts: Mapping[str, Arrays]) -> dict[str, Ref]:
+        """Write an attempt's output, where no other attempt writes."""
+        key = f"{job_folder(claim.job_id)}/{claim.id}-{claim.attempt}"
+        refs: dict[str, Ref] = {**self.blobs.write(key, {name: parts[name] for name in parts if name != SUPPORT})}
+        if SUPPORT in parts:
+            refs[SUPPORT], entries = support.pack(parts[SUPPORT], claim.id, claim.attempt)
+            self.ledger.tasks.add_support(claim, entries)
+            self.blobs.cache.put(refs[SUPPORT], support.typed(parts[SUPPORT]))
+        return refs
+
+    def load(self, ref: Ref) -> Arrays:
+        if not isinstance(ref, support.SupportRef):
+            return self.blobs.read(ref)
+        if (arrays := self.blobs.cache.get(ref)) is None:
+            arrays = support.unpack(ref, self.ledger.tasks.support(ref.task_id, ref.attempt))
+            self.blobs.cache.put(ref, arrays)
+        return arrays

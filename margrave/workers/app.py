@@ -1,0 +1,165 @@
+"""The one Celery app.
+
+The ledger is the queue, and a message only wakes a worker, which then claims tasks there. So a message that is
+lost costs a moment, one that comes twice costs a query, and Redis holds nothing worth keeping.
+"""
+
+import logging
+import ssl
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import redis
+from celery import Celery, signals
+from celery.exceptions import SecurityWarning
+from celery.worker.control import inspect_command
+from kombu.exceptions import KombuError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from margrave import __version__
+from margrave.errors import InputError, Unreachable, redact
+from margrave.workers.worker import Worker
+
+log = logging.getLogger(__name__)
+
+_PREFIX = "margrave:"
+_SHARED_QUEUE = f"all-{__version__}"  # a worker of another version must not swallow the call
+_SOCKET: dict[str, Any] = {"socket_timeout": 5, "socket_connect_timeout": 5, "socket_keepalive": True}
+_TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
+_ERRORS = (redis.RedisError, KombuError, OSError)
+
+# With late acknowledgement, a prefetch multiplier of 1 leaves a worker deaf after Redis has frozen.
+_SETTINGS = {
+    "task_acks_late": True,
+    "worker_disable_prefetch": True,
+    "worker_prefetch_multiplier": 0,
+    "task_ignore_result": True,
+    "task_serializer": "json",
+    "accept_content": ["json"],
+    "task_publish_retry": False,
+    "broker_connection_retry_on_startup": True,
+    "broker_connection_max_retries": None,
+    "broker_channel_error_retry": True,
+    "worker_cancel_long_running_tasks_on_connection_loss": False,
+}
+_TRANSPORT = {
+    **_SOCKET,
+    "visibility_timeout": 86400,
+    "queue_order_strategy": "priority",
+    "health_check_interval": 10,
+    "global_keyprefix": _PREFIX,
+}
+
+
+class Broker:
+    """Redis, as seen by a job's holder and by a worker. Threads may share one."""
+
+    def __init__(self, url: str) -> None:
+        self.url = redact(url)
+        self._redis = _client(url)
+        self._app = Celery("margrave", broker=url.partition("?")[0], set_as_current=False, fixups=[])
+        self._app.conf.update(_SETTINGS, broker_transport_options=_TRANSPORT, broker_use_ssl=_tls(url))
+
+    def check(self) -> None:
+        with self._explained():
+            self._redis.ping()
+
+    def wake(self, workers: Iterable[str | None]) -> None:
+        """Send one message to each of these workers. None stands for whichever is idle."""
+        with self._explained(), self._app.producer_or_acquire() as producer:
+            producer.connection.ensure_connection(max_retries=0)  # or else publishing would try for ever
+            for worker in workers:
+                self._app.send_task("work", queue=worker or _SHARED_QUEUE, producer=producer, ignore_result=True)
+
+    def report(self, job_id: str) -> None:
+        """Tell the job's holder to look at the ledger. It looks now and then anyway."""
+        with suppress(*_ERRORS):
+            self._redis.publish(_PREFIX + job_id, b"")
+
+    @contextmanager
+    def reports(self, job_id: str) -> Iterator[Callable[[float], None]]:
+        """Yields a function that waits for a report, up to so many seconds."""
+        listener = self._redis.pubsub()
+
+        def wait(seconds: float) -> None:
+            try:
+                if not listener.subscribed:
+                    listener.subscribe(_PREFIX + job_id)
+                while listener.get_message(timeout=seconds):
+                    seconds = 0
+            except _ERRORS:
+                listener.reset()
+                time.sleep(seconds)
+
+        try:
+            yield wait
+        finally:
+            listener.close()
+
+    def ask_workers(self, question: dict[str, Any], seconds: float) -> dict[str, Any]:
+        """The answer of each worker's ``checkup``, busy or not, by its name. Waits ``seconds`` for each."""
+        with self._explained():
+            replies = self._app.control.broadcast("checkup", {"question": question}, reply=True, timeout=seconds)
+        return {node.partition("@")[2]: answer for reply in replies for node, answer in reply.items()}
+
+    def serve(self, worker: Worker, checkup: Callable[[dict[str, Any]], Any]) -> int:
+        """Be a Celery worker until SIGTERM or Ctrl-C, then finish the running tasks. Returns the exit status."""
+
+        def leave(**_: Any) -> None:
+            worker.leaving = True
+            log.info("leaving once the running tasks have finished")
+
+        def ready(**_: Any) -> None:
+            log.info("worker %s is ready (threads: %d, broker: %s)", worker.name, worker.threads, self.url)
+
+        self._app.task(name="work", shared=False)(lambda: worker.work())
+        inspect_command(name="checkup")(lambda _, question: checkup(question))
+        signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps Celery from replacing our logging
+        signals.worker_ready.connect(ready)
+        signals.worker_shutting_down.connect(leave)
+        warnings.simplefilter("ignore", SecurityWarning)  # it concerns pickle, which is refused
+        node = self._app.Worker(
+            hostname=f"margrave@{worker.name}",
+            pool="threads",
+            concurrency=worker.threads,
+            queues=[worker.name, _SHARED_QUEUE],
+            without_mingle=True,
+            without_gossip=True,
+            without_heartbeat=True,
+            redirect_stdouts=False,
+            quiet=True,
+        )
+        with worker.alive():
+            node.start()
+        return int(node.exitcode or 0)
+
+    def close(self) -> None:
+        self._app.close()
+        self._redis.close()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except _ERRORS as error:
+            raise Unreachable(redact(f"cannot reach the broker {self.url}: {error}")) from error
+
+
+def _client(url: str) -> redis.Redis:
+    if url.startswith(("redis://", "rediss://")):
+        with suppress(ValueError):
+            return redis.Redis.from_url(url, retry=Retry(NoBackoff(), 1), **_SOCKET)
+    raise InputError("MARGRAVE_BROKER_URL must look like redis://:PASSWORD@HOST:PORT/0, or rediss:// for TLS")
+
+
+def _tls(url: str) -> dict[str, Any] | None:
+    """Left alone, Celery would accept any certificate."""
+    if not url.startswith("rediss://"):
+        return None
+    files = {name: value for name, value in parse_qsl(urlsplit(url).query) if name in _TLS_FILES}
+    return {**files, "ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}

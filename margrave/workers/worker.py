@@ -1,0 +1,90 @@
+"""What a worker does when it is woken: claim tasks from the ledger until none is left."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from margrave import __version__
+from margrave.algorithms.threads import Stopped, occupied, stop_when, use_threads
+from margrave.errors import MargraveError, describe
+from margrave.storage import queries
+from margrave.storage.ledger.tasks import Claim
+from margrave.storage.patience import patience
+from margrave.storage.site import Site, process_name
+from margrave.workers.execute import Runner
+from margrave.workers.heartbeat import every, membership, pulse
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    """Runs up to ``threads`` tasks at once, and calls ``report(job_id)`` when a job's holder has something to see."""
+
+    def __init__(self, site: Site, threads: int, report: Callable[[str], None]) -> None:
+        self.name = process_name()
+        self.site = site
+        self.threads = threads
+        self.leaving = False
+        self._report = report
+        self._runner = Runner(site)
+        self._running: dict[int, tuple[Claim, threading.Event]] = {}
+        self._refused: set[str] = set()
+
+    @contextmanager
+    def alive(self) -> Iterator[None]:
+        with (
+            membership(self.site, self.name, "worker", self.threads),
+            every(pulse(self.site), self._renew),
+            every(4 * pulse(self.site), self._refuse_other_versions),
+        ):
+            yield
+
+    def work(self) -> None:
+        with patience(), use_threads(self.threads):
+            claim = self._claim()
+            while claim:
+                finished = self._run(claim)
+                following = self._claim()
+                # While the round has tasks left for this worker, it is not over.
+                if not (finished and following and following.round_id == claim.round_id):
+                    self._report(claim.job_id)
+                claim = following
+
+    def _claim(self) -> Claim | None:
+        if self.leaving:
+            return None
+        return self.site.ledger.tasks.claim_next(self.name, __version__, self.site.settings.lease_seconds)
+
+    def _run(self, claim: Claim) -> bool:
+        what = f"job {claim.job_id}: task {claim.position} of {claim.path}"
+        unwanted = threading.Event()
+        self._running[threading.get_ident()] = (claim, unwanted)
+        started = time.perf_counter()
+        try:
+            with stop_when(unwanted.is_set), occupied():
+                self._runner.run(claim)
+        except Stopped:
+            log.info("%s was called off", what)
+        except Exception as error:
+            log.error("%s failed: %s", what, describe(error), exc_info=not isinstance(error, MargraveError))
+        else:
+            log.info("%s took %.3f s", what, time.perf_counter() - started)
+            return True
+        finally:
+            del self._running[threading.get_ident()]
+        return False
+
+    def _renew(self) -> None:
+        if running := list(self._running.values()):
+            wanted = self.site.ledger.tasks.renew([claim for claim, _ in running], self.site.settings.lease_seconds)
+            for claim, unwanted in running:
+                if (claim.id, claim.attempt) not in wanted:
+                    unwanted.set()
+
+    def _refuse_other_versions(self) -> None:
+        others = queries.jobs_of_other_versions(self.site.database, __version__)
+        for job_id in others.keys() - self._refused:
+            log.warning("refusing job %s: it needs version %s, and this is %s", job_id, others[job_id], __version__)
+        self._refused = set(others)
