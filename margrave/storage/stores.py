@@ -93,7 +93,8 @@ class ObjectStore:
         self.files.pipe_file(f"{self.root}/{key}", b"".join(pieces))
 
     def get(self, key: str, offset: int, size: int) -> Array:
-        return np.frombuffer(self.files.cat_file(f"{self.root}/{key}", offset, offset + size), np.uint8).copy()
+        content = self.files.cat_file(f"{self.root}/{key}", start=offset, end=offset + size)
+        return np.frombuffer(content, np.uint8).copy()
 
     def delete(self, keys: Sequence[str]) -> None:
         if keys:

@@ -34,7 +34,7 @@ _TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 _ERRORS = (redis.RedisError, KombuError, OSError)
 
 # With late acknowledgement, a prefetch multiplier of 1 leaves a worker deaf after Redis has frozen.
-_SETTINGS = {
+CELERY_SETTINGS = {
     "task_acks_late": True,
     "worker_disable_prefetch": True,
     "worker_prefetch_multiplier": 0,
@@ -63,7 +63,7 @@ class Broker:
         self.url = redact(url)
         self._redis = _client(url)
         self._app = Celery("margrave", broker=url.partition("?")[0], set_as_current=False, fixups=[])
-        self._app.conf.update(_SETTINGS, broker_transport_options=_TRANSPORT, broker_use_ssl=_tls(url))
+        self._app.conf.update(CELERY_SETTINGS, broker_transport_options=_TRANSPORT, broker_use_ssl=_tls(url))
 
     def check(self) -> None:
         with self._explained():

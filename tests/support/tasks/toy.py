@@ -1,0 +1,40 @@
+"""Small tasks whose answers are plain to see."""
+
+import numpy as np
+
+from margrave.errors import InputError
+from margrave.storage.values import SUPPORT, Output
+
+
+def nothing(**_: object) -> Output:
+    return Output()
+
+
+def echo(**arguments: object) -> Output:
+    return Output(facts=arguments)
+
+
+def count_to(size: int) -> Output:
+    return Output({"numbers": {"x": np.arange(1.0, size + 1)}}, {"size": np.int64(size)})
+
+
+def add_up(parts: list) -> Output:
+    total = sum(part["x"].sum() for part in parts)
+    return Output({"numbers": {"x": np.array([total])}}, {"total": total})
+
+
+def draw(rng: np.random.Generator) -> Output:
+    return Output(facts={"number": rng.random()})
+
+
+def make_support(pair: list, row_id: list, coefficient: list) -> Output:
+    arrays = {"pair": np.array(pair, np.int32), "row_id": np.array(row_id, np.int64)}
+    return Output({SUPPORT: {**arrays, "coefficient": np.array(coefficient, np.float64)}})
+
+
+def complain(message: str, bad_input: bool) -> Output:
+    raise (InputError if bad_input else ZeroDivisionError)(message)
+
+
+def helper() -> None:
+    """Not a task, since it does not return Output."""
