@@ -1,8 +1,9 @@
 """Cutting a stream of encoded rows into chunks."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from margrave.storage.blobs import BlobRef, Blobs
 
 CHUNK_ROWS = 32_000
 _SINGLE_CHUNK_ROWS, _MANY_CHUNKS, _CHUNK_BYTES = 60_000, 64, 128 * 2**20
+_WRITERS = 2
 
 
 @dataclass(frozen=True)
@@ -41,15 +43,29 @@ def chunk_sizes(rows: int, row_bytes: float, chunks: int | None = None) -> list[
 
 
 class ChunkWriter:
-    """Stores the rows that it is given as blobs ``prefix-0``, ``prefix-1`` ... of the given sizes."""
+    """Stores rows as blobs ``prefix-0``, ``prefix-1`` ... of the given sizes; the last may be short.
+
+    Storing is mostly waiting for a disk or a network, so it happens in the background. It ends with the block.
+    """
 
     def __init__(self, blobs: Blobs, prefix: str, sizes: Iterable[int]) -> None:
         self._blobs, self._prefix = blobs, prefix
         self._sizes: Iterator[int] = iter(sizes)
         self._pending: list[Part] = []
         self._room = 0
+        self._pool = ThreadPoolExecutor(_WRITERS, "margrave-store")
+        self._writes: list[Future[BlobRef]] = []
         self.chunks: list[BlobRef] = []
         self.chunk_rows: list[int] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
+        with self._pool:
+            if failure is None:
+                self._flush()
+                self.chunks = [write.result() for write in self._writes]
 
     def add(self, part: Part) -> None:
         start = 0
@@ -59,13 +75,18 @@ class ChunkWriter:
             self._pending.append(part if taken == len(part) else part[start : start + taken])
             start, self._room = start + taken, self._room - taken
             if not self._room:
-                self.flush()
+                self._flush()
 
-    def flush(self) -> None:
-        if parts := self._pending:
-            arrays = pack_rows(stack_rows([part.rows for part in parts]))
-            arrays |= {name: np.concatenate([part.columns[name] for part in parts]) for name in parts[0].columns}
-            self.chunk_rows.append(sum(map(len, parts)))
+    def _flush(self) -> None:
+        if self._pending:
+            self.chunk_rows.append(sum(map(len, self._pending)))
+            if len(self._writes) >= _WRITERS:
+                self._writes[-_WRITERS].result()
+            self._writes.append(self._pool.submit(self._store, f"{self._prefix}-{len(self._writes)}", self._pending))
             self._pending = []
-            key = f"{self._prefix}-{len(self.chunks)}"
-            self.chunks.append(self._blobs.write(key, {"rows": arrays}, cache=False)["rows"])
+
+    def _store(self, key: str, parts: list[Part]) -> BlobRef:
+        arrays = pack_rows(stack_rows([part.rows for part in parts]))
+        arrays |= {name: np.concatenate([part.columns[name] for part in parts]) for name in parts[0].columns}
+        parts.clear()
+        return self._blobs.write(key, {"rows": arrays}, cache=False)["rows"]

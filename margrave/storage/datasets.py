@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, Self
 
@@ -86,20 +86,19 @@ def _store(survey: "Survey", blobs: Blobs, prefix: str) -> Prepared:
     train = ChunkWriter(blobs, f"{prefix}/train", chunk_sizes(learner.rows, row_bytes, spec.chunks))
     test = ChunkWriter(blobs, f"{prefix}/test", repeat(min(CHUNK_ROWS, most_rows(row_bytes))))
     weights = np.zeros(len(classes))
-    for training, held in learner.parts():
-        train.add(training)
-        test.add(held)
-        np.add.at(weights, training.columns["label"], training.columns["weight"])  # row by row, whatever the batches
-    if np.count_nonzero(weights) < 2:
-        raise InputError(f"the weights in {shown(survey.roles.weight or '')} leave fewer than two classes")
-
     notes, test_classes = learner.notes(), classes
-    if spec.test:
-        inputs = Inputs(encoding, spec.test, spec.reading)
-        for part in inputs.with_labels():
-            test.add(part)
-        notes, test_classes = notes + [f"Test rows: {note}" for note in inputs.notes()], inputs.classes
-    test.flush()
+    with train, test:
+        for training, held in learner.parts():
+            train.add(training)
+            test.add(held)
+            np.add.at(weights, training.columns["label"], training.columns["weight"])  # in order, however batched
+        if np.count_nonzero(weights) < 2:
+            raise InputError(f"the weights in {shown(survey.roles.weight or '')} leave fewer than two classes")
+        if spec.test:
+            inputs = Inputs(encoding, spec.test, spec.reading)
+            for part in inputs.with_labels():
+                test.add(part)
+            notes, test_classes = notes + [f"Test rows: {note}" for note in inputs.notes()], inputs.classes
 
     files = counted(survey.forms.total(), "file")
     comma = "; decimal commas" if encoding.notation.decimal == "," else ""
@@ -129,4 +128,4 @@ def _describe(data: Dataset) -> dict[str, Any]:
 
 
 def _restore(fields: dict[str, Any]) -> Dataset:
-    return Dataset(**fields | {"chunks": [BlobRef.from_json(chunk) for chunk in fields["chunks"]]})
+    return replace(Dataset(**fields), chunks=[BlobRef.from_json(chunk) for chunk in fields["chunks"]])

@@ -1,7 +1,8 @@
-"""Users' files, local or in an object store: finding them, noticing changes, and writing them safely."""
+"""Users' files, local or in S3: finding them, noticing changes, and writing them safely."""
 
 import glob
 import os
+import re
 import secrets
 import shutil
 import stat
@@ -135,9 +136,8 @@ def _remote(url: str) -> list[File]:
     else:
         below = files.find(root, detail=True)
         entries = {key: below[key] for key in below if _is_data(PurePosixPath(key).relative_to(root))}
-    stamps = ("size", "ETag", "etag", "LastModified", "mtime", "updated", "created")
     return [
-        File(url if key == root else files.unstrip_protocol(key), "-".join(str(entry.get(stamp)) for stamp in stamps))
+        File(f"s3://{key}", f"{entry['size']}-{entry['ETag']}")
         for key, entry in sorted(entries.items())
         if entry["type"] == "file"
     ]
@@ -151,6 +151,8 @@ def _is_data(relative: PurePosixPath | Path) -> bool:
 def _system(url: str) -> tuple[Any, str]:
     import fsspec
 
+    if not re.match("s3://[^/@]+(/|$)", url):
+        raise InputError(f"{redact(url)} is neither a local path nor of the form s3://bucket/key")
     return fsspec.url_to_fs(url, use_listings_cache=False)
 
 

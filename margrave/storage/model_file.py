@@ -29,7 +29,7 @@ _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticErro
 
 
 def load(path: str | os.PathLike[str]) -> Model:
-    """Open a model file, local or in an object store. It needs no database or broker, and runs no stored code."""
+    """Open a model file, local or in S3. It needs no database or broker, and runs no stored code."""
     file, *others = find_files([os.fspath(path)])
     if others:
         raise InputError(f"name one model file, not a folder or a pattern: {os.fspath(path)!r}")

@@ -20,7 +20,7 @@ from margrave.storage.files import check_output, replacing
 from margrave.storage.spec import PredictSpec
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-_FORMULA = r"^(?:\s*[=@]|\s*[+-][\s\S]|[\t\r])"
+_FORMULA = r"^(?:\s*[=@\x{ff1d}\x{ff20}]|\s*[-+\x{ff0b}\x{ff0d}][\s\S]|[\t\r])"
 _NUMBER = r"^ *[+-](?:[0-9]+(?:[.,][0-9]*)*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)? *$"
 
 

@@ -92,7 +92,7 @@ class DataSpec:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"reading": ReadOptions(**fields["reading"])})
+        return replace(cls(**fields), reading=ReadOptions(**fields["reading"]))
 
 
 @dataclass(frozen=True)
@@ -113,8 +113,8 @@ class PredictSpec:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        lists = {name: tuple(fields[name]) for name in ("paths", "keep")}
-        return cls(**fields | lists | {"reading": ReadOptions(**fields["reading"])})
+        paths, keep = tuple(fields["paths"]), tuple(fields["keep"])
+        return cls(paths, fields["output"], fields["proba"], keep, ReadOptions(**fields["reading"]))
 
 
 def is_remote(path: str) -> bool:

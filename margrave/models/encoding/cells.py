@@ -13,6 +13,7 @@ from margrave.algorithms.rows import Array
 from margrave.errors import printable
 
 _PADDING = " \t\r\n\0\xa0\u200b\u3000\ufeff"
+_TEXT_TYPES = {kind().id for kind in (pa.string, pa.large_string, pa.string_view, pa.binary, pa.large_binary)}
 _WHOLE = re.compile(r"-?\d+\.0+")
 _MISSING = {"", "?", "na", "n/a", "n.a.", "nan", "null", "\\n", "<na>", "nat", "#n/a", "#na", "#nv"}
 _MISSING |= {"#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
@@ -71,7 +72,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary())
+    return kind.id in _TEXT_TYPES
 
 
 def as_text(cells: pa.Array) -> pa.Array:

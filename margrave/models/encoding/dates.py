@@ -11,8 +11,9 @@ import pyarrow as pa
 from margrave.algorithms.rows import Array
 from margrave.models.encoding.cells import as_numpy, as_text, convert, is_missing, shown, tidy
 
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_NAME = f"(?P<month>{'|'.join(_MONTHS)})[a-z]{{0,6}}[.]?"
+_FULL_MONTHS = "january february march april may june july august september october november december"
+_MONTHS = [name[:3] for name in _FULL_MONTHS.split()]
+_NAME = f"(?P<month>{'|'.join([*_FULL_MONTHS.split(), 'sept', *_MONTHS])})[.]?"
 _TIME = (
     r"(?:(?:T|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
     r" ?(?:Z|UTC|GMT|(?P<zone>[+-]\d\d):?(?P<zone_minute>\d\d)?)?)?"
@@ -79,8 +80,10 @@ def _one(text: str, order: str) -> float:
     if len(parts["year"]) == 2:
         year += 1900 if year >= 69 else 2000
     if parts["half"]:
+        if hour > 12:
+            raise ValueError(f"{shown(text)} is no date: its hour is past 12")
         hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
-    month = int(parts["month"]) if parts["month"].isdigit() else _MONTHS.index(parts["month"].lower()) + 1
+    month = int(parts["month"]) if parts["month"].isdigit() else _MONTHS.index(parts["month"][:3].lower()) + 1
     try:
         moment = datetime(year, month, int(parts["day"]), hour, int(parts["minute"] or 0), tzinfo=UTC)
     except ValueError as error:

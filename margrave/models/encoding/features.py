@@ -148,7 +148,7 @@ class Encoding:
     def describe(self) -> tuple[dict[str, Any], Arrays]:
         """The stored form: JSON, and arrays."""
         fields = {name: getattr(self, name) for name in ("numbers", "label", "dropped", "first_index", "sparse")}
-        fields |= {"labels": asdict(self.labels), "header": asdict(self.header)}
+        fields |= {"labels": asdict(self.labels), "header": {"names": self.header.names, "named": self.header.named}}
         fields |= {"decimal": self.notation.decimal, "dates": self.notation.dates}
         fields["columns"] = [[column.name, column.kind, column.categories, column.exact] for column in self.columns]
         return fields, dict(vars(self.scaling))

@@ -18,6 +18,8 @@ class Header:
 
     names: tuple[str, ...]
     named: bool
+    ends_blank: bool = False
+    """Whether the last column may be no more than a separator at the end of each line."""
 
     @classmethod
     def of(cls, cells: Iterable[str]) -> Self:
@@ -34,9 +36,9 @@ class Header:
         return cls(tuple(names), True)
 
     @classmethod
-    def numbered(cls, width: int) -> Self:
+    def numbered(cls, width: int, ends_blank: bool = False) -> Self:
         check_width(width)
-        return cls(tuple(str(position + 1) for position in range(width)), False)
+        return cls(tuple(str(position + 1) for position in range(width)), False, ends_blank)
 
     def position(self, name: str) -> int | None:
         """The column of this name; failing that, the only one that differs from it just in letter case or spaces."""
@@ -57,7 +59,7 @@ class Header:
             return f"The columns are {listed(self.names, 30)}"
         return f"No header row was found (see --header), so the columns are numbered from 1 to {len(self.names)}"
 
-    def locate(self, wanted: Sequence[str], training: "Header", layouts: Iterable[Sequence[str]]) -> dict[str, int]:
+    def locate(self, wanted: Sequence[str], training: "Header", layouts: Sequence[Sequence[str]]) -> dict[str, int]:
         """Where the training table's columns ``wanted`` are in this table.
 
         They are found by name if both tables have names. If not, this table must be as wide as one of ``layouts``.
@@ -70,14 +72,12 @@ class Header:
                 which = f"column {shown(missing[0])} is" if len(missing) == 1 else f"columns {listed(missing)} are"
                 raise InputError(f"the {which} missing. {self.describe()}")
             return {name: position for name, position in found.items() if position is not None}
-        widths = set()
-        for layout in layouts:
+        possible = {len(layout): layout for layout in reversed(layouts) if set(wanted) <= set(layout)}
+        width = len(self.names)
+        if layout := possible.get(width) or possible.get(width - self.ends_blank):
             positions = {name: position for position, name in enumerate(layout)}
-            if all(name in positions for name in wanted):
-                if len(layout) == len(self.names):
-                    return {name: positions[name] for name in wanted}
-                widths.add(len(layout))
-        expected = " or ".join(map(str, sorted(widths, reverse=True)))
+            return {name: positions[name] for name in wanted}
+        expected = " or ".join(map(str, sorted(possible, reverse=True)))
         raise InputError(
             f"without names to go by, columns are matched by position, but there are "
             f"{counted(len(self.names), 'column')} where {expected} are needed"

@@ -9,8 +9,9 @@ from scipy import sparse
 from margrave.algorithms.moments import Moments
 from margrave.algorithms.rows import Array, Rows
 from margrave.errors import InputError
+from margrave.models.encoding.limits import MAX_MAGNITUDE
 
-SPARSE = 1 / 3
+_SPARSE = 1 / 3
 """A table is sparse if less than this share of its cells is other than zero."""
 
 
@@ -41,18 +42,18 @@ class Scaling:
     @classmethod
     def learn(cls, moments: Moments, rows: int, width: int, scale: str) -> Self:
         """In a sparse table, columns of 0 and 1 stay as they are, and columns that are mostly 0 are not shifted."""
-        varies = moments.high > moments.low
+        varies = moments.high - moments.low > 1 / MAX_MAGNITUDE
         spread = np.where(varies, moments.high - moments.low, 1)
-        deviation = np.where(varies & (moments.squares > 0), steady(np.sqrt(moments.squares / rows)), spread)
+        deviation = np.where(varies, steady(np.sqrt(moments.squares / rows)), 1)
         # The last bits of a sum depend on where the blocks were cut, and the model should not.
-        grain = np.ldexp(1.0, np.maximum(np.frexp(deviation)[1] - 32, -1000))
+        grain = np.ldexp(1.0, np.frexp(deviation)[1] - 32)
         fill = np.where(varies, np.round(moments.mean / grain) * grain, np.where(moments.count > 0, moments.low, 0))
         offset, divisor = {
             "standard": (fill.copy(), deviation),
             "minmax": (np.where(varies, moments.low, fill), spread),
             "none": (np.zeros_like(fill), np.ones_like(fill)),
         }[scale]
-        if moments.nonzero.sum() < SPARSE * rows * width:
+        if moments.nonzero.sum() < _SPARSE * rows * width:
             ones = np.isclose(moments.mean * moments.count, moments.nonzero, rtol=1e-9, atol=0)
             indicator = (moments.low == 0) & (moments.high == 1) & ones
             offset[indicator | (2 * moments.nonzero < moments.count)] = 0

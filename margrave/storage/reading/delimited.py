@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from margrave.errors import InputError
-from margrave.models.encoding.cells import counted, raw_bytes
+from margrave.models.encoding.cells import counted, raw_bytes, shown
 from margrave.models.encoding.limits import MAX_LINE
 from margrave.storage.reading.layout import SEPARATORS, Expected, find_layout, split
 from margrave.storage.reading.table import Batch, Table, batch_rows
@@ -101,15 +101,18 @@ class Delimited(Table):
                     list(split(own_lines, layout.separator, strict=True))
                 if any(map(str.strip, cells)):
                     if len(cells) < width or any(map(str.strip, cells[width:])):
-                        raise InputError(
-                            f"{self.name}, line {number}: {counted(len(cells), 'cell')} where the table has {width}. "
-                            f"It was read as: {self.form}; see --separator, --skip and --header"
-                        )
+                        raise self._ragged(number, own_lines[0], len(cells))
                     yield number, cells[:width]
                 number += len(own_lines)
                 own_lines.clear()
         except csv.Error:
             raise InputError(f"{self.name}, line {number}: a quote is opened and not properly closed") from None
+
+    def _ragged(self, number: int, line: str, cells: int) -> InputError:
+        return InputError(
+            f"{self.name}, line {number}: {shown(line.strip())} has {counted(cells, 'cell')}, and the table has "
+            f"{len(self.header.names)}. It was read as: {self.form}; see --separator, --skip and --header"
+        )
 
     def _place(self, first: int, row: int) -> str:
         number = next(islice(self._rows(), first + row, None), None)

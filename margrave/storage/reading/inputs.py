@@ -110,8 +110,9 @@ class Inputs:
     def _read(
         self, choose: Callable[[Header], list[int]], given: Sequence[str], label: str | None
     ) -> Iterator[tuple[Rows, list[pa.Array], Batch]]:
+        expected = Expected(given, self._encoding.header, self._encoding.first_index is not None)
         for file in self._files:
-            with open_table(file, self._options, Expected(given, self._encoding.header)) as table:
+            with open_table(file, self._options, expected) as table:
                 for rows, kept, batch, tally in in_order(self._steps(table, choose, label)):
                     self._tally.update(tally)
                     yield rows, kept, batch

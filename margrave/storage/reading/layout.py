@@ -15,7 +15,7 @@ from margrave.models.encoding.numbers import is_number
 from margrave.storage.spec import ReadOptions
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-_SAMPLE_ROWS, _SAMPLE_COLUMNS = 20, 40
+_SAMPLE_ROWS, _SAMPLE_COLUMNS = 20, 20
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
 
@@ -39,17 +39,20 @@ class Record:
 
 @dataclass(frozen=True)
 class Expected:
-    """Names that show a row to be the header: any one of ``given``, or most of ``header``."""
+    """What the command line, the model or an earlier file leads one to expect."""
 
     given: Sequence[str] = ()
     header: Header | None = None
+    indexed: bool = False
 
-    def heads(self, cells: Sequence[str]) -> bool:
-        keys = {name_key(cell) for cell in cells}
-        if keys & {name_key(name) for name in (*self.given, *LABEL_NAMES) if not name.isdecimal()}:
+    def heads(self, first: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
+        """Whether the row holds a given name that is no value of its column, or most names of the known header."""
+        keys = [name_key(cell) for cell in first]
+        given = {name_key(name) for name in (*self.given, *LABEL_NAMES) if not name.isdecimal()}
+        if any(key in given and not _recurs(first, body, position) for position, key in enumerate(keys)):
             return True
         names = {name_key(name) for name in self.header.names} if self.header and self.header.named else set()
-        return 2 * len(keys & names) > min(len(cells), len(names)) and len(keys) > 0.9 * len(cells)
+        return 2 * len(names & set(keys)) > min(len(keys), len(names)) and len(set(keys)) > 0.9 * len(keys)
 
 
 def split(lines: Iterable[str], separator: str, *, strict: bool = False) -> "csv.Reader":  # type: ignore[name-defined]
@@ -72,7 +75,8 @@ def find_layout(head: Sequence[str], options: ReadOptions, expected: Expected) -
     first, body = records[0], [record.cells for record in records[1:]]
     check_width(len(first.cells))
     if not (_is_header(first.cells, body, expected) if options.header is None else options.header):
-        return Layout(separator, Header.numbered(len(first.cells)), hidden + first.start, hidden + first.start)
+        header = Header.numbered(len(first.cells), not any(record.cells[-1].strip() for record in records))
+        return Layout(separator, header, hidden + first.start, hidden + first.start)
     names = first.cells
     if len(body) > 1 and all(len(cells) == len(names) + 1 for cells in body[:-1]):
         # Either each row ends with a separator, or it starts with a name of its own, as R writes them.
@@ -103,7 +107,7 @@ def _usual_width(records: Sequence[Record]) -> tuple[int, float]:
 
 def _separator(head: Sequence[str]) -> str:
     """The mark that cuts most lines into the same number of cells. In a tie, the one that text holds least often."""
-    shares = {}
+    shares: dict[str, float] = {}
     for mark in SEPARATORS:
         if any(mark in line for line in head) and not (mark == " " and max(shares.values(), default=0) > 0.3):
             width, share = _usual_width(list(_records(head, mark)))
@@ -119,7 +123,8 @@ def _without_preamble(records: list[Record], expected: Expected) -> list[Record]
 
     def is_note(index: int) -> bool:
         cells = records[index].cells
-        return cells[0].startswith("#") or len(cells) != width or 2 * filled[index] <= most
+        sparse = cells[0].startswith("#") or 2 * filled[index] <= most
+        return len(cells) != width or (sparse and not expected.heads(cells, []))
 
     start = next((index for index in range(len(records)) if not is_note(index)), 0)
     if start == 0 or _is_header(records[start].cells, [record.cells for record in records[start + 1 :]], expected):
@@ -139,23 +144,27 @@ def _is_comment(record: Record, width: int) -> bool:
 
 
 def _is_header(first: Sequence[str], body: Sequence[Sequence[str]], expected: Expected) -> bool:
-    if expected.heads(first):
+    if expected.heads(first, body):
         return True
     if len(first) > 3 and [tidy(cell) for cell in first] == [str(number) for number in range(len(first))]:
         return True  # as pandas names the columns of an array
-    if not body:
-        return not any(map(_is_value, first))
-    columns = list(zip(first, *(cells for cells in body if len(cells) >= len(first)), strict=False))
-    if len(columns) > _SAMPLE_COLUMNS:
-        columns = columns[: _SAMPLE_COLUMNS // 2] + columns[-_SAMPLE_COLUMNS // 2 :]
-    above_values = [top for top, *below in columns if not is_missing(top) and _are_values(below[:_SAMPLE_ROWS])]
-    words = sum(not _is_value(top) for top in above_values)
+    sample = [at for at in range(len(first)) if min(at, len(first) - 1 - at) < _SAMPLE_COLUMNS and first[at].strip()]
+    rows = [cells for cells in body[:_SAMPLE_ROWS] if len(cells) >= len(first)]
+    above_values = [at for at in sample if not is_missing(first[at]) and _are_values([cells[at] for cells in rows])]
+    words = sum(not _is_value(first[at]) for at in above_values)
     if above_values and (words == 0 or 2 * words > len(above_values)):
         return words > 0
-    recurs = any(tidy(top) in map(tidy, below) for top, *below in columns if tidy(top) and not _is_value(top))
-    if above_values and not recurs:
+    if any(_recurs(first, body, at) for at in sample if not _is_value(first[at])):
+        return False
+    if above_values:
         raise InputError("the first row is partly words and partly numbers. Say --header or --no-header")
-    return not recurs and len(set(filter(None, first))) == len(list(filter(None, first)))
+    if expected.header is not None and not expected.header.named:
+        return False
+    return not any(_is_value(first[at]) for at in sample) and len({first[at] for at in sample}) == len(sample)
+
+
+def _recurs(first: Sequence[str], body: Sequence[Sequence[str]], position: int) -> bool:
+    return any(cells[position].strip() == first[position].strip() for cells in body if len(cells) > position)
 
 
 def _is_value(cell: str) -> bool:

@@ -16,7 +16,7 @@ from margrave.models.encoding.features import Column, Encoding
 from margrave.models.encoding.labels import NO_LABEL, Labels
 from margrave.models.encoding.limits import MAX_CATEGORIES
 from margrave.models.encoding.notation import DATE, NUMBER, TEXT
-from margrave.models.encoding.scaling import SPARSE, Scaling, steady
+from margrave.models.encoding.scaling import Scaling, steady
 from margrave.storage.chunks import Part
 from margrave.storage.reading.holdout import Holdout, held_rows, mark
 from margrave.storage.reading.kinds import kind_of_counts
@@ -33,6 +33,8 @@ class Learner:
         self._survey, roles = survey, survey.roles
         self._left_out: dict[str, str] = dict.fromkeys(roles.row_names, "it names the rows")
         self._remarks: list[str] = []
+        self._blanks: list[str] = []
+        self._rarities: list[str] = []
         self._learn_labels()
         moments, text_rows = self._measure()
         texts = {name: self._learn_text(name, rows) for name, rows in text_rows.items()}
@@ -63,7 +65,7 @@ class Learner:
             dropped=(*roles.dropped, *filter(None, [roles.weight])),
             first_index=first_index,
             notation=survey.notation,
-            sparse=bool(self.row_cells < SPARSE * features),
+            sparse=bool(2 * self.row_cells < features),
         )
         self._codes = {
             f"text-{roles.features.index(column.name)}": np.array(
@@ -89,7 +91,9 @@ class Learner:
         ]
         if unlabelled := sum(block.rows for block in self._survey.blocks) - int(self._class_rows.sum()):
             notes.append(f"Left out {counted(unlabelled, 'row')} with no label")
-        return notes + self._omissions() + self._remarks
+        notes += self._omissions() + self._remarks
+        counts = {"Blank cells as a category of their own": self._blanks, "Categories seen only once": self._rarities}
+        return notes + [f"{opening}: {listed(found, 30)}" for opening, found in counts.items() if found]
 
     def _omissions(self) -> list[str]:
         reasons = dict.fromkeys(self._left_out.values())
@@ -181,9 +185,9 @@ class Learner:
         if other := next((text for text in sorted(spellings) if first[column.key(text)] != text), None):
             self._remarks.append(f"In {shown(name)}, {shown(first[column.key(other)])} and {shown(other)} count as one")
         if rows[""]:
-            self._remarks.append(f"In {shown(name)}, {counted(rows[''], 'blank cell')}: a category of their own")
+            self._blanks.append(f"{name} ({rows['']:,})")
         if once := sum(count == 1 for key, count in rows.items() if key):
-            self._remarks.append(f"In {shown(name)}, {once:,} of {present:,} categories occur only once")
+            self._rarities.append(f"{name} ({once:,})")
         keys = sorted(rows)
         return Column(name, TEXT, tuple(keys), exact), np.array([rows[key] for key in keys])
 
@@ -196,8 +200,9 @@ class Learner:
             moments.columns = moments.columns - first
             if filled := int(moments.missing.sum()):
                 self._remarks.append(f"Filled in {counted(filled, 'missing value')} with the mean")
-            self._kept = slice(first, int(survey.indices.max(initial=0)) + 1)
-            return moments, first, self._kept.stop - first
+            end = int(survey.indices.max(initial=0)) + 1
+            self._kept: slice | Array = slice(first, end)
+            return moments, first, end - first
         is_number = np.array([name not in survey.vocabularies for name in names], bool)
         constant = is_number & (moments.low == moments.high)
         self._left_out |= {names[at]: "it is empty" for at in np.flatnonzero(is_number & (moments.count == 0))}
@@ -233,7 +238,7 @@ def _variance(moments: Moments, scaling: Scaling, category_rows: list[Array], ro
     """The variance of all encoded cells: the mean variance within a feature, and that of the features' means."""
     shares = np.concatenate([[], *category_rows]) / rows
     means = np.append((moments.mean - scaling.offset) / scaling.divisor, shares)
-    within = (moments.squares / rows / scaling.divisor**2).sum() + (shares * (1 - shares)).sum()
+    within = (moments.squares / scaling.divisor / scaling.divisor).sum() / rows + (shares * (1 - shares)).sum()
     mean = means.sum() / features
     between = ((means - mean) ** 2).sum() + (features - len(means)) * mean**2
     return float(steady(np.array((within + between) / features)))

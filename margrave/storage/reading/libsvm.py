@@ -23,10 +23,12 @@ from margrave.storage.spec import ReadOptions
 _START = re.compile(r"\s*(?:[^\s:]+\s+)?(?:qid:\S+\s+)?\d+:[-+.\d][-+.,\deE]*(?:\s+\d+:|\s*(?:#|$))")
 
 
-def looks_like_libsvm(head: Sequence[str]) -> bool:
+def looks_like_libsvm(head: Sequence[str], expected: bool) -> bool:
     """Whether most lines that hold more than a label go on with a feature."""
     rows = [line for line in head if not line.lstrip().startswith("#")]
     matches = [bool(_START.match(row)) for row in rows if ":" in row or len(row.partition("#")[0].split(None, 1)) > 1]
+    if not matches:
+        return expected and not any(re.search("[,;|]", row) for row in rows)
     return 2 * sum(matches) > len(matches)
 
 

@@ -36,12 +36,13 @@ class Parquet(Table):
         positions, done = sorted(set(positions)), 0
         names = [self._stored[position] for position in positions]
         by_name = len(set(self._stored)) == len(self._stored) and not any(map(pa.types.is_nested, self._schema.types))
+        kinds = map(self.declared_type, positions)
+        texts = [slot for slot, kind in enumerate(kinds) if is_text(kind) or pa.types.is_dictionary(kind)]
         with self._explained():
             for batch in self._file.iter_batches(batch_rows(len(names)), None, names if by_name else None, False):
                 columns = (batch if by_name else batch.select(positions)).columns
-                for cells in columns:
-                    if is_text(cells.type) or pa.types.is_dictionary(cells.type):
-                        cells.validate(full=True)
+                for slot in texts:
+                    columns[slot].validate(full=True)
                 if batch.num_rows:
                     yield Batch(dict(zip(positions, columns, strict=True)), batch.num_rows, partial(self._place, done))
                 done += batch.num_rows

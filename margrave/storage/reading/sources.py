@@ -41,7 +41,7 @@ def open_table(file: File, options: ReadOptions, expected: Expected) -> Iterator
         text = Text(path, file.name)
         head = text.head(options.skip or 0)
         told_csv = options.format == "csv" or options.separator is not None
-        if options.format == "libsvm" or (not told_csv and looks_like_libsvm(head)):
+        if options.format == "libsvm" or (not told_csv and looks_like_libsvm(head, expected.indexed)):
             yield Libsvm(text, options)
         else:
             yield Delimited(text, head, options, expected)

@@ -44,7 +44,7 @@ class Vocabulary:
         with self._lock:
             codes = [self.codes.setdefault(tidy(text), len(self.codes)) for text in texts]
             self.overflowed = len(self.codes) > self._limit + 1
-        return np.array(codes, np.int32)[indices]
+        return np.array(codes, np.min_scalar_type(max(codes))).take(indices)
 
 
 @dataclass(frozen=True)
@@ -74,14 +74,15 @@ class Survey:
         """The indices that occur in LIBSVM files."""
         self.blocks: list[Block] = []
         found: list[Array] = []
+        expected = Expected([name for name in (spec.label, spec.weight, *spec.drop) if name])
         for file in files:
-            given = [name for name in (spec.label, spec.weight, *spec.drop) if name]
-            with open_table(file, spec.reading, Expected(given, self.roles.header if self.forms else None)) as table:
+            with open_table(file, spec.reading, expected) as table:
                 for block, indices in in_order(self._steps(table)):
                     self.blocks.append(block)
                     found.append(indices)
                     if sum(map(len, found)) > len(self.indices):
                         self.indices, found = np.unique(np.concatenate([self.indices, *found])), []
+            expected = Expected(expected.given, self.roles.header, self.roles.indexed)
         self.indices = np.unique(np.concatenate([self.indices, *found]))
         if not self.blocks:
             raise InputError(f"{files[0].name} has a header and no rows")
@@ -133,5 +134,5 @@ class Survey:
                         arrays[f"text-{slot}"] = codes
         if batch.indexed is None and np.count_nonzero(numbers[:256]) < _SPILL_SPARSE * numbers[:256].size:
             numbers = to_sparse(numbers)
-        indices = np.empty(0, np.int32) if batch.indexed is None else np.unique(numbers.indices)
+        indices = np.empty(0, np.int32) if batch.indexed is None else np.unique(batch.indexed.indices)
         return Block(self.spill.put(arrays | pack_rows(numbers)), batch.rows, np.bincount(labels)), indices
