@@ -1,6 +1,5 @@
 """The commands that read the ledger."""
 
-
 import click
 
 from margrave.cli.options import job_argument, json_option

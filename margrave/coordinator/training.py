@@ -10,7 +10,7 @@ from typing import Any
 from margrave.coordinator.jobs import Outcome, new_job_id, output_here, output_record, store_model
 from margrave.coordinator.methods import METHODS
 from margrave.coordinator.recorded import RecordedRun
-from margrave.errors import MargraveError, printable, redact
+from margrave.errors import InputError, MargraveError, printable, redact
 from margrave.storage.datasets import Prepared, fingerprint, prepare
 from margrave.storage.site import Site, model_folder
 from margrave.storage.spec import DataSpec
@@ -31,6 +31,8 @@ def submit(
 
     The job is queued, or else belongs to ``holder``. ``tell`` hears how the files were read.
     """
+    if spec.seed >= 2**63:
+        raise InputError("--seed must be below 2^63")
     started = time.monotonic()
     prepared = _dataset(site, spec)
     for note in prepared.notes:

@@ -53,6 +53,12 @@ class Folder:
         except BaseException:
             draft.unlink(missing_ok=True)
             raise
+        with suppress(OSError):  # not every file system can sync a folder
+            folder = os.open(path.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
 
     def get(self, key: str, offset: int, size: int) -> Array:
         content = np.empty(size, np.uint8)

@@ -10,6 +10,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 _PREFIX = "margrave:"
 _SHARED_QUEUE = f"all-{__version__}"  # a worker of another version must not swallow the call
 _SOCKET: dict[str, Any] = {"socket_timeout": 5, "socket_connect_timeout": 5, "socket_keepalive": True}
+_CONNECTIONS = 32
 _TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 _ERRORS = (redis.RedisError, KombuError, OSError)
 
@@ -62,8 +64,12 @@ class Broker:
     def __init__(self, url: str) -> None:
         self.url = redact(url)
         self._redis = _client(url)
-        self._app = Celery("margrave", broker=url.partition("?")[0], set_as_current=False, fixups=[])
+        self._app = Celery("margrave", set_as_current=False, fixups=[])
         self._app.conf.update(CELERY_SETTINGS, broker_transport_options=_TRANSPORT, broker_use_ssl=_tls(url))
+        # Unlike broker_url, these two are not overridden by another application's CELERY_BROKER_URL.
+        address = url.partition("?")[0]
+        self._app.conf.update(broker_read_url=address, broker_write_url=address)
+        self._connections = self._app.connection_for_write(transport_options={"max_retries": 0}).Pool(_CONNECTIONS)
 
     def check(self) -> None:
         with self._explained():
@@ -71,10 +77,9 @@ class Broker:
 
     def wake(self, workers: Iterable[str | None]) -> None:
         """Send one message to each of these workers. None stands for whichever is idle."""
-        with self._explained(), self._app.producer_or_acquire() as producer:
-            producer.connection.ensure_connection(max_retries=0)  # or else publishing would try for ever
+        with self._connection() as connection:
             for worker in workers:
-                self._app.send_task("work", queue=worker or _SHARED_QUEUE, producer=producer, ignore_result=True)
+                self._app.send_task("work", queue=worker or _SHARED_QUEUE, connection=connection, ignore_result=True)
 
     def report(self, job_id: str) -> None:
         """Tell the job's holder to look at the ledger. It looks now and then anyway."""
@@ -103,8 +108,9 @@ class Broker:
 
     def ask_workers(self, question: dict[str, Any], seconds: float) -> dict[str, Any]:
         """The answer of each worker's ``checkup``, busy or not, by its name. Waits ``seconds`` for each."""
-        with self._explained():
-            replies = self._app.control.broadcast("checkup", {"question": question}, reply=True, timeout=seconds)
+        with self._connection() as connection:
+            ask = partial(self._app.control.broadcast, "checkup", {"question": question})
+            replies = ask(reply=True, timeout=seconds, connection=connection)
         return {node.partition("@")[2]: answer for reply in replies for node, answer in reply.items()}
 
     def serve(self, worker: Worker, checkup: Callable[[dict[str, Any]], Any]) -> int:
@@ -117,7 +123,7 @@ class Broker:
         def ready(**_: Any) -> None:
             log.info("worker %s is ready (threads: %d, broker: %s)", worker.name, worker.threads, self.url)
 
-        self._app.task(name="work", shared=False)(lambda: worker.work())
+        self._app.task(name="work", shared=False)(worker.work)
         inspect_command(name="checkup")(lambda _, question: checkup(question))
         signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps Celery from replacing our logging
         signals.worker_ready.connect(ready)
@@ -139,8 +145,14 @@ class Broker:
         return int(node.exitcode or 0)
 
     def close(self) -> None:
+        self._connections.force_close_all()
         self._app.close()
         self._redis.close()
+
+    @contextmanager
+    def _connection(self) -> Iterator[Any]:
+        with self._explained(), self._connections.acquire(block=True) as connection:
+            yield connection
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -43,7 +43,7 @@ def find_task(name: str) -> Task:
         with suppress(ModuleNotFoundError):
             task: Any = getattr(import_module(module), function, None)
             returns = inspect.isfunction(task) and task.__annotations__.get("return")
-            if returns in (Output, "Output") and task.__module__ == module:
+            if returns in (Output, "Output") and task.__module__ == module != __name__:
                 return task
     raise MargraveError(f"{name!r} is not a task: that is a function in {__package__} annotated to return Output")
 

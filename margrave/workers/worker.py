@@ -39,7 +39,12 @@ class Worker:
             every(pulse(self.site), self._renew),
             every(4 * pulse(self.site), self._refuse_other_versions),
         ):
-            yield
+            try:
+                yield
+            finally:  # a second Ctrl-C does not wait for the running tasks
+                self.leaving = True
+                for _, unwanted in list(self._running.values()):
+                    unwanted.set()
 
     def work(self) -> None:
         with patience(), use_threads(self.threads):

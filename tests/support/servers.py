@@ -136,8 +136,8 @@ class Postgres(Server):
     def url(self, database="postgres"):
         return f"postgresql://margrave:{PASSWORD}@{self.host}:{self.port}/{database}"
 
-    def new_database(self):
-        name = f"test_{secrets.token_hex(4)}"
+    def new_database(self, name=None):
+        name = name or f"test_{secrets.token_hex(4)}"
         command = [*self.inside, self.program("psql"), "-qXc", f"CREATE DATABASE {name}", self.url()]
         subprocess.run(command, check=True)
         return self.url(name)
@@ -148,7 +148,7 @@ class Postgres(Server):
         super().start()
 
     def command(self):
-        return [self.program("postgres"), "-D", "data", "-h", self.host, "-p", self.port, "-k", ""]
+        return [self.program("postgres"), "-D", "data", "-h", self.host, "-p", self.port]
 
     def _create(self):
         initdb = self.program("initdb")
@@ -159,6 +159,8 @@ class Postgres(Server):
         (self.folder / "password").write_text(PASSWORD)
         options = ["-U", "margrave", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "-N"]
         subprocess.run([*self.user, initdb, "-D", "data", *options], cwd=self.folder, check=True, capture_output=True)
+        with (self.folder / "data" / "postgresql.conf").open("a") as settings:
+            settings.write("unix_socket_directories = ''\n")
         with (self.folder / "data" / "pg_hba.conf").open("a") as rules:
             rules.write("host all all samenet scram-sha-256\n")
 

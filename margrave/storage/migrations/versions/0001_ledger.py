@@ -48,7 +48,7 @@ CREATE INDEX jobs_by_state ON jobs (state);
 
 CREATE TABLE rounds (
     id {serial},
-    job_id TEXT NOT NULL REFERENCES jobs (id) ON DELETE CASCADE,
+    job_id TEXT NOT NULL,
     number INTEGER NOT NULL,
     path TEXT NOT NULL,
     function TEXT NOT NULL,
@@ -58,13 +58,14 @@ CREATE TABLE rounds (
     finished_at {moment},
     fingerprint TEXT NOT NULL,
     shared JSON NOT NULL,
+    FOREIGN KEY (job_id) REFERENCES jobs (id) ON DELETE CASCADE,
     CONSTRAINT rounds_by_path UNIQUE (job_id, path)
 );
 
 CREATE TABLE tasks (
     id {serial},
-    job_id TEXT NOT NULL REFERENCES jobs (id) ON DELETE CASCADE,
-    round_id {id} NOT NULL REFERENCES rounds (id) ON DELETE CASCADE,
+    job_id TEXT NOT NULL,
+    round_id {id} NOT NULL,
     path TEXT NOT NULL,
     position INTEGER NOT NULL,
     state TEXT NOT NULL,
@@ -82,6 +83,8 @@ CREATE TABLE tasks (
     facts JSON,
     parts JSON,
     arguments JSON NOT NULL,
+    FOREIGN KEY (job_id) REFERENCES jobs (id) ON DELETE CASCADE,
+    FOREIGN KEY (round_id) REFERENCES rounds (id) ON DELETE CASCADE,
     CONSTRAINT tasks_by_position UNIQUE (round_id, position),
     CONSTRAINT tasks_state CHECK (state IN ('pending', 'running', 'done', 'failed')),
     CONSTRAINT tasks_done_has_result CHECK (state <> 'done' OR (facts IS NOT NULL AND parts IS NOT NULL)),
@@ -91,9 +94,10 @@ CREATE INDEX tasks_by_state ON tasks (state, job_id);
 CREATE INDEX tasks_by_job ON tasks (job_id);
 
 CREATE TABLE support_packs (
-    task_id {id} NOT NULL REFERENCES tasks (id) ON DELETE CASCADE,
+    task_id {id} NOT NULL,
     attempt INTEGER NOT NULL,
     entries TEXT NOT NULL,
+    FOREIGN KEY (task_id) REFERENCES tasks (id) ON DELETE CASCADE,
     PRIMARY KEY (task_id, attempt)
 );
 

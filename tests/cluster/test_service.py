@@ -1,0 +1,121 @@
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import pairwise
+
+import pytest
+import sqlalchemy as sa
+
+from margrave.errors import InputError, Unreachable
+from margrave.storage import queries
+from margrave.workers import toy
+from margrave.workers.app import Broker
+from tests.support.servers import PASSWORD, Redis, find, wait_until
+from tests.support.toy_jobs import running
+
+
+def test_twenty_jobs_at_once_all_finish(cluster, site, reference, cli):
+    cluster.workers(2)
+    job_ids = [json.loads(cli("submit", *reference.arguments).stdout)["job"] for _ in range(20)]
+    cluster.set_traps({reference.paths[0]: "hold"})
+    cluster.start("coordinator")
+    wait_until(lambda: len(queries.list_jobs(site.database, "running")) == 20, cluster.logs)
+    cluster.set_traps({})
+    for job_id in job_ids:
+        result = cli("wait", job_id, "--timeout", 120, "-o", cluster.folder / "model")
+        assert result.exit_code == 0, result.stderr
+        assert reference.matches(cluster.folder / "model")
+
+
+def test_a_small_job_is_not_starved_by_a_large_one(cluster, site, redis):
+    cluster.set_traps({"large": "hold"})
+    cluster.workers(1)
+
+    def job(name, rounds, tasks):
+        with running(site, broker=broker) as run:
+            for number in range(rounds):
+                run.map(f"{name}{number or ''}", toy.nothing, [{}] * tasks)
+
+    with closing(Broker(redis.url)) as broker, ThreadPoolExecutor() as pool:
+        large = pool.submit(job, "large", 1, 500)
+        cluster.caught("large")
+        small = pool.submit(job, "small", 3, 2)
+        wait_until(lambda: site.database.first(sa.text("SELECT 1 FROM tasks WHERE path = 'small'")), "the small job")
+        cluster.set_traps({})
+        large.result(), small.result()
+    order = [path for path, _, _ in cluster.attempts()]
+    assert order[:4] == ["large", "small", "large", "small"]
+    assert order[-1] == "large"
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_workers_keep_to_their_inputs_and_report_bad_input(cluster, site, redis):
+    cluster.workers(2)
+    with closing(Broker(redis.url)) as broker, running(site, broker=broker) as run:
+        [result] = run.map("first", toy.count_to, [{"size": 4}])
+        for number in range(30):
+            [result] = run.map(f"next-{number}", toy.add_up, [{"parts": [result["numbers"]]}])
+        assert result.facts == {"total": 10}
+        # Without affinity, Redis would hand the rounds to the two in turn.
+        workers = [pid for *_, pid in cluster.attempts()]
+        assert sum(first != second for first, second in pairwise(workers)) < 8
+        with pytest.raises(InputError, match=r"^as it is$"):
+            run.map("fail", toy.complain, [{"message": "as it is", "bad_input": True}])
+
+
+def test_the_doctor_says_what_to_mend_on_which_worker(cluster, cli, tmp_path):
+    def faults():
+        result = cli("doctor", "--json")
+        found = {(row["where"], row["check"]): row for row in json.loads(result.stdout) if not row["ok"]}
+        assert result.exit_code == bool(found)
+        assert PASSWORD not in result.output
+        return found
+
+    assert list(faults()) == [("here", "workers")]
+    cluster.workers(1)
+    assert faults() == {}
+    strays = {
+        "storage": {"MARGRAVE_STORAGE_URL": str(tmp_path / "elsewhere")},
+        "database": {"MARGRAVE_DATABASE_URL": f"sqlite:///{tmp_path}/other.db"},
+        "version": {"PRETENDED_VERSION": "0.0.1"},
+    }
+    started = {check: cluster.start("worker", "--threads", 1, **settings) for check, settings in strays.items()}
+    expected = {(str(worker.wait_for("is ready").child.pid), check) for check, worker in started.items()}
+    found = faults()
+    assert {(where.split("-")[-2], check) for where, check in found} == expected
+    assert all(row["mend"] for row in found.values())
+
+
+def test_the_doctor_names_every_server_that_is_down(cluster, redis, cli, monkeypatch, tmp_path):
+    redis.stop()
+    monkeypatch.setenv("MARGRAVE_DATABASE_URL", f"postgresql://me:{PASSWORD}@127.0.0.1:{redis.port}/ledger")
+    monkeypatch.setenv("MARGRAVE_STORAGE_URL", str(tmp_path / "started" / "blobs"))
+    result = cli("doctor")
+    assert (result.exit_code, result.stdout.count("To mend: check MARGRAVE_")) == (1, 3)
+    assert PASSWORD not in result.output
+
+
+class RedisWithTls(Redis):
+    def command(self):
+        request = "req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test -addext"
+        program = find("openssl", "apt-get install openssl")
+        command = [program, *request.split(), "subjectAltName=IP:127.0.0.1"]
+        subprocess.run(command, cwd=self.folder, check=True, capture_output=True)
+        options = f"--port 0 --tls-port {self.port} --tls-cert-file cert --tls-key-file key --tls-auth-clients no"
+        return [*super().command(), *options.split()]
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_tls_checks_the_certificate(redis, alone, site):
+    with RedisWithTls() as server:
+        untrusted = server.url.replace("redis:", "rediss:")
+        url = f"{untrusted}?ssl_ca_certs={server.folder}/cert"
+        for wrong in untrusted, url.replace("127.0.0.1", "localhost"):
+            with closing(Broker(wrong)) as broker:
+                for use in broker.check, lambda: broker.wake([None]):
+                    with pytest.raises(Unreachable, match="certificate verify failed"):
+                        use()
+        alone.workers(1, MARGRAVE_BROKER_URL=url)
+        with closing(Broker(url)) as broker, running(site, broker=broker) as run:
+            assert run.map("echo", toy.echo, [{"word": "safe"}])[0].facts == {"word": "safe"}
