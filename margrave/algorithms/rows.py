@@ -36,3 +36,7 @@ def stack_rows(blocks: Sequence[Rows]) -> Rows:
     if any(sparse.issparse(block) for block in blocks):
         return sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
     return np.concatenate(blocks)
+
+
+def dense(rows: Rows) -> Array:
+    return rows.toarray() if sparse.issparse(rows) else rows

@@ -43,7 +43,7 @@ class SvmParams:
             "kernel": (self.kernel in KERNELS, f"one of {', '.join(KERNELS)}"),
             "C": (_finite(self.C) and self.C > 0, "a finite number above 0"),
             "gamma": (named or (_finite(self.gamma) and float(self.gamma) >= 0), "scale, auto or a number from 0 up"),
-            "degree": (isinstance(self.degree, Integral) and self.degree >= 0, "a whole number from 0 up"),
+            "degree": (isinstance(self.degree, Integral) and 0 <= self.degree <= 1000, "a whole number to 1,000"),
             "coef0": (_finite(self.coef0), "a finite number"),
             "tol": (_finite(self.tol) and self.tol > 0, "a finite number above 0"),
             "max_iter": (isinstance(self.max_iter, Integral) and self.max_iter >= -1, "a whole number from -1 up"),

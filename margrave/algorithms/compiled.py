@@ -1,0 +1,37 @@
+"""The one way in which hot loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Without the GIL, so that threads share the cores and a worker's heartbeat goes on. Without numba's runtime, which
+# counts references to arrays with atomic operations at every call; so compiled code cannot allocate.
+_OPTIONS = {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+
+def compiled(function: F) -> F:
+    """Compile on first use, and keep the machine code on disk."""
+    return numba.njit(**_OPTIONS)(function)
+
+
+def compiled_sums(function: F) -> F:
+    """Like ``compiled``, but sums may be reordered, which lets them vectorise."""
+    return numba.njit(**_OPTIONS, fastmath={"reassoc", "contract", "nsz"})(function)
+
+
+@intrinsic(prefer_literal=True)
+def zeros(typing: Any, count: Any) -> Any:
+    """A pointer to a constant number of int64 zeros on the calling function's stack."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        memory = cgutils.alloca_once(builder, context.get_value_type(types.int64), size=count.literal_value)
+        cgutils.memset(builder, memory, context.get_constant(types.intp, 8 * count.literal_value), 0)
+        return memory
+
+    return (types.CPointer(types.int64)(count), emit) if isinstance(count, types.IntegerLiteral) else None

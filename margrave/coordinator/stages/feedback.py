@@ -1,0 +1,116 @@
+"""The exact solve over several chunks: passes of scan, review and solve, until a check in float64 agrees."""
+
+import math
+from collections.abc import Sequence
+
+from margrave.algorithms.pairs import pair_count
+from margrave.algorithms.solver import BLOCK, CHECKS
+from margrave.coordinator.run import Run
+from margrave.coordinator.stages.arrangement import Arrangement
+from margrave.storage.values import Facts, Ref, Stored
+from margrave.workers.svm.problem import Problem
+from margrave.workers.svm.review import first_guide, review
+from margrave.workers.svm.scan import check, list_support, scan
+from margrave.workers.svm.working_set import solve_working_sets
+
+TASK_BYTES = 128 * 2**20
+"""The rows that one task may be sent for its working sets."""
+ENTRY_BYTES = 100
+MOST_BATCHES = 256
+MOST_PASSES = 2000
+
+
+def feed_back(run: Run, layout: Arrangement, problem: Problem) -> tuple[list[Stored], Ref, Facts]:
+    """Returns each chunk's support vectors, the biases, and ``kkt_gap`` and ``converged``."""
+    solve = _Solve(run, layout, problem)
+    checks, converged = 0, False
+    for number in range(1, MOST_PASSES + 1):
+        step = run.scope("pass", number)
+        solve.scan(step)
+        if solve.facts["solved"] or not solve.facts["work"] or solve.stuck or number == MOST_PASSES:
+            certain, checks = solve.check(step), checks + 1
+            converged = certain and solve.facts["solved"]
+            if solve.facts["solved"] or not solve.facts["work"] or checks == CHECKS or number == MOST_PASSES:
+                break
+        solve.working_sets(step, precise=checks > 1)
+
+    supports = solve.support(run, "model", final=True)
+    run.discard([*solve.scans, *layout.made])
+    return supports, solve.review["verdict"], {"kkt_gap": solve.facts["kkt_gap"], "converged": converged}
+
+
+class _Solve:
+    """The latest results of each kind of round. A result is discarded once its successor is stored."""
+
+    def __init__(self, run: Run, layout: Arrangement, problem: Problem) -> None:
+        self.layout, self.problem = layout, problem.to_json()
+        class_rows = [facts["class_rows"] for facts in layout.census]
+        most_rows = TASK_BYTES // (ENTRY_BYTES + max(facts["row_bytes"] for facts in layout.census))
+        pairs, entries = pair_count(problem.classes), sum(map(sum, class_rows)) * (problem.classes - 1)
+        for_memory = math.ceil(min(entries, max(pairs * BLOCK, entries / 16)) / most_rows)
+        batches = min(pairs, MOST_BATCHES, max(for_memory, 16 // (max(layout.groups) + 1), 1))
+        call = {"class_rows": class_rows, "groups": layout.groups, "batches": batches, "most_rows": most_rows}
+        [self.review] = run.map("start", first_guide, [call], origin=layout.origin, problem=self.problem)
+        self.scans: list[Stored] = []
+        self.solved: list[tuple[list[int], Stored]] = []
+        """Working sets that no scan has applied yet, each with the chunks that it drew on."""
+        self.stuck = False
+
+    @property
+    def facts(self) -> Facts:
+        return self.review.facts
+
+    def scan(self, step: Run) -> None:
+        calls = self._calls()
+        for number, call in enumerate(calls):
+            near = set(self.layout.in_reach[number])
+            call["own"] = [[done["moves"], done["members"]] for chunks, done in self.solved if number in chunks]
+            call["foreign"] = [
+                done["moves"]
+                for chunks, done in self.solved
+                if number not in chunks and done.facts["moved"] and not near.isdisjoint(chunks)
+            ]
+        self._review(step, "review", step.map("scan", scan, calls, guide=self.review["guide"], problem=self.problem))
+
+    def check(self, step: Run) -> bool:
+        """Returns whether float64 was fine enough."""
+        supports, calls = self.support(step, "support", final=False), self._calls()
+        for call, near in zip(calls, self.layout.in_reach, strict=True):
+            call["supports"] = [supports[at]["vectors"] for at in near if supports[at].facts["support_vectors"]]
+        checks = step.map("check", check, calls, guide=self.review["guide"], problem=self.problem)
+        self._review(step, "verdict", checks)
+        step.discard(supports)
+        return all(done.facts["certain"] for done in checks)
+
+    def working_sets(self, step: Run, precise: bool) -> None:
+        together, work = self.facts["phase"] == "together", self.facts["work"]
+        drawn = [[at for at, own in enumerate(self.layout.groups) if together or own == group] for group, _ in work]
+        calls = [
+            {"nominees": [self.scans[at][f"nominees-{batch}"] for at in chunks], "group": group, "batch": batch}
+            for chunks, (group, batch) in zip(drawn, work, strict=True)
+        ]
+        shared = {"guide": self.review["guide"], "precise": precise, "problem": self.problem}
+        results = step.map("solve", solve_working_sets, calls, **shared)
+        moved = sum(done.facts["moved"] for done in results)
+        step.note("solve", moved=moved)
+        self.solved, self.stuck = list(zip(drawn, results, strict=True)), together and not moved
+
+    def support(self, step: Run, name: str, final: bool) -> list[Stored]:
+        calls = [{"chunk": call["chunk"], "state": call["state"]} for call in self._calls()]
+        return step.map(name, list_support, calls, final=final, problem=self.problem)
+
+    def _calls(self) -> list[dict]:
+        states = [done["state"] for done in self.scans] or [None] * len(self.layout.chunks)
+        return [
+            {"chunk": chunk, "state": states[number], "number": number}
+            for number, chunk in enumerate(self.layout.chunks)
+        ]
+
+    def _review(self, step: Run, name: str, scans: Sequence[Stored]) -> None:
+        solved = [done for _, done in self.solved]
+        call = {"summaries": [done["summary"] for done in scans], "outcomes": [done["outcome"] for done in solved]}
+        shared = {"groups": self.layout.groups, "guide": self.review["guide"], "problem": self.problem}
+        [latest] = step.map(name, review, [call], **shared)
+        step.note(name, kkt_gap=latest.facts["kkt_gap"])
+        step.discard([*self.scans, *solved, self.review])
+        self.review, self.scans, self.solved = latest, list(scans), []
