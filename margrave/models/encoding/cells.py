@@ -78,7 +78,7 @@ def is_text(kind: pa.DataType) -> bool:
 def as_text(cells: pa.Array) -> pa.Array:
     """Cells of any plain type as strings."""
     try:
-        return cells.cast(pa.string())
+        return cells if isinstance(cells, pa.StringArray) else cells.cast(pa.string())
     except pa.ArrowException as error:
         raise BadCell(0, f"values of the type {cells.type} cannot be read as text ({error})") from None
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from margrave.algorithms.rows import Array
 from margrave.models.encoding.cells import as_numpy, as_text, convert, is_missing, shown, tidy
@@ -28,6 +29,7 @@ _FORMS = [
         rf"{_NAME} (?P<day>\d\d?),? (?P<year>\d{{4}})",
     )
 ]
+_DAY_AND_CLOCK = r"^ *(?P<day>[^ :]+) (?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))? *$"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECONDS = 86_400e6
 
@@ -57,7 +59,14 @@ def read_dates(cells: pa.Array, order: str) -> Array:
         with suppress(pa.ArrowInvalid):
             cells.slice(0, 16).cast(pa.timestamp("us", zone))
             return _days(cells.cast(pa.timestamp("us", zone)))
-    return convert(cells, lambda text: _one(text, order), np.float64)
+    # Days repeat and moments do not, so Arrow takes the time of day where it can, and Python only the rest.
+    parts = pc.extract_regex(cells, _DAY_AND_CLOCK)
+    seconds = np.zeros(len(cells))
+    for unit, size in ("hour", 3600), ("minute", 60), ("second", 1):
+        digits = pc.utf8_lpad(pc.fill_null(pc.struct_field(parts, unit), ""), 1, "0")
+        seconds += size * as_numpy(digits.cast(pa.int32()))
+    rest = pc.coalesce(pc.struct_field(parts, "day"), cells)
+    return (convert(rest, lambda text: _microseconds(text, order), np.float64) + 1e6 * seconds) / _MICROSECONDS
 
 
 def _days(stamps: pa.Array) -> Array:
@@ -69,7 +78,7 @@ def _parts(text: str) -> dict[str, str] | None:
     return next((match.groupdict("") for form in _FORMS if (match := form.fullmatch(text))), None)
 
 
-def _one(text: str, order: str) -> float:
+def _microseconds(text: str, order: str) -> float:
     if is_missing(text):
         return math.nan
     if (parts := _parts(text)) is None:
@@ -91,4 +100,4 @@ def _one(text: str, order: str) -> float:
         raise ValueError(f"{shown(text)} is no date ({error}){hint}") from None
     ahead = timedelta(hours=int(parts["zone"] or 0), minutes=int(parts["zone"][:1] + (parts["zone_minute"] or "0")))
     since = moment - _EPOCH + timedelta(seconds=float(parts["second"] or 0)) - ahead
-    return since // timedelta(microseconds=1) / _MICROSECONDS
+    return since // timedelta(microseconds=1)

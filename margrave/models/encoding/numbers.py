@@ -10,7 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from margrave.algorithms.rows import Array
-from margrave.models.encoding.cells import BadCell, as_numpy, as_text, convert, is_missing, is_text, shown, tidy
+from margrave.models.encoding.cells import (
+    BadCell,
+    as_numpy,
+    as_text,
+    convert,
+    is_missing,
+    is_text,
+    raw_bytes,
+    shown,
+    tidy,
+)
 
 _OTHER_MARK = {".": ",", ",": "."}
 _EXPONENT = "(?:[eE][+-]?[0-9]+)?"
@@ -74,9 +84,12 @@ def read_numbers(cells: pa.Array, mark: str) -> Array:
     cells = pc.ascii_trim_whitespace(cells)
     if mark == "." and (values := plain_numbers(cells)) is not None:
         return values
-    plain = pc.match_substring_regex(cells, _PLAIN[mark])
-    simple = pc.if_else(plain, cells, None)
-    values = as_numpy((simple if mark == "." else pc.replace_substring(simple, ",", ".")).cast(pa.float64())).copy()
+    plain = pc.match_substring_regex(cells, f"{_PLAIN[mark]}|{_GROUPED[mark]}")
+    simple, content = pc.if_else(plain, cells, None), raw_bytes(cells)
+    for old, new in (_OTHER_MARK[mark], ""), (" ", ""), ("'", ""), (mark, "."):
+        if old != new and old.encode() in content:
+            simple = pc.replace_substring(simple, old, new)
+    values = as_numpy(simple.cast(pa.float64())).copy()
     rest = pc.indices_nonzero(pc.invert(plain))
     if len(rest):
         rows = as_numpy(rest)
@@ -91,7 +104,8 @@ def plain_numbers(cells: pa.Array) -> Array | None:
     """The values of strings that are all blank or numbers as programs write them; otherwise None."""
     with suppress(pa.ArrowInvalid):
         # A cast that fails is slow in every cell that fails, so a few cells go first.
-        cells.slice(0, _FEW).cast(pa.float64())
+        if len(cells) > 32 * _FEW:
+            cells.slice(0, _FEW).cast(pa.float64())
         return as_numpy(cells.cast(pa.float64()))
     return None
 

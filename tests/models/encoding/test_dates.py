@@ -11,6 +11,7 @@ from margrave.models.encoding.dates import read_dates
 
 seeded = settings(max_examples=150, deadline=None, derandomize=True, database=None)
 FORMS = {
+    "%m/%d/%Y %H:%M:%S": "mdy",
     "%Y-%m-%dT%H:%M:%S%z": "dmy",
     "%Y/%m/%d %H:%M:%S %z": "mdy",
     "%d/%m/%Y %H:%M:%S%z": "dmy",
@@ -23,6 +24,7 @@ FORMS = {
 @seeded
 @given(st.integers(0, 2 * 10**9), st.integers(-22, 26), st.sampled_from(list(FORMS)), st.sampled_from([None, "NA"]))
 def test_a_moment_comes_back_in_any_notation(seconds, half_hours, form, neighbour):
+    half_hours *= "%z" in form
     moment = datetime.fromtimestamp(seconds, UTC).astimezone(timezone(timedelta(minutes=30 * half_hours)))
     assert read_dates(pa.array([moment.strftime(form), neighbour]), FORMS[form])[0] == seconds / 86_400
 
