@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from sklearn.svm import SVC
 import margrave
 from margrave.models.model import Model
 from margrave.storage.reading import parquet
+from tests.support.cluster import Cluster
 from tests.support.tables import HEADER, people, write
 
 
@@ -226,3 +228,41 @@ def test_evaluate_gives_scikit_learns_scores(name, succeed, files):
 def test_train_scores_its_test_file_as_evaluate_does(succeed, files):
     trained = succeed("train", files / "train.csv", "--test", files / "new.csv", "--probability", "--json")
     assert trained["metrics"] == succeed("evaluate", trained["job"], files / "new.csv", "--json")["metrics"]
+
+
+def test_workers_calibrate_and_predict_as_this_process_does(succeed, files, redis, tmp_path):
+    call = [files / "new.csv", files / "train.csv", "--proba", "--keep", "joined", "-o"]
+    succeed("predict", files / "calibrated", *call, tmp_path / "here.csv")
+    with Cluster(tmp_path, MARGRAVE_BROKER_URL=redis.url) as cluster:
+        [worker] = cluster.workers(1)
+        job = cluster.result(cluster.start("train", files / "train.csv", "--probability", "--json"))["job"]
+        cluster.result(cluster.start("predict", job, *call, tmp_path / "there.csv", "--json"))
+        assert [pid for path, _, pid in cluster.attempts() if path == "predict"] == [worker.child.pid] * 2
+    here, there = (pd.read_csv(tmp_path / name) for name in ("here.csv", "there.csv"))
+    pd.testing.assert_frame_equal(there, here, atol=1e-6)
+
+
+def test_row_and_class_weights_give_scikit_learns_predictions(round_trip):
+    generator = np.random.default_rng(0)
+    labels = generator.choice(3, 400, p=[0.6, 0.3, 0.1])
+    x, weights = generator.normal(size=(400, 2)) + labels[:, None], 3 * generator.random(400)
+    table = [["a", "b", "w", "label"], *zip(*x.T.tolist(), weights.tolist(), labels.tolist(), strict=True)]
+    found = round_trip(table, "--weight", "w", "--class-weight", "balanced", "--scale", "none", "--tol", 1e-6)
+    balance = dict(enumerate(weights.sum() / 3 / np.bincount(labels, weights)))
+    expected = SVC(class_weight=balance, tol=1e-6).fit(x, labels, weights).predict(x)
+    assert found["prediction"].astype(int).tolist() == expected.tolist()
+
+
+def test_a_million_sparse_columns_need_little_memory(succeed, tmp_path):
+    generator, lines = np.random.default_rng(0), []
+    for row in range(5000):
+        indices = [1 + row % 2, *np.unique(generator.integers(3, 10**6, 20)), 10**6]
+        lines.append(f"{row % 2} " + " ".join(f"{index}:1" for index in indices))
+    path = write(tmp_path / "wide", "\n".join(lines))
+    tracemalloc.start()
+    try:
+        report = succeed("train", path, "--test", path, "--json")
+        assert tracemalloc.get_traced_memory()[1] < 600e6
+    finally:
+        tracemalloc.stop()
+    assert report["metrics"]["accuracy"] == 1

@@ -33,8 +33,9 @@ class Delimited(Table):
         self.header, mark = layout.header, layout.separator
         self.doubts_points = mark == ";"
         self.form = f"{SEPARATORS.get(mark, repr(mark))}, {'a' if self.header.named else 'no'} header"
-        if layout.above:
-            self.form += f", {counted(layout.above, 'line')} skipped above the table"
+        self.skipped = layout.above
+        if self.skipped:
+            self.form += f", {counted(self.skipped, 'line')} skipped above the rows"
         # Arrow takes a quote after a space for a plain character.
         self._regular = mark != " " and not any(re.search(f'(?:^|{re.escape(mark)}) +"', line) for line in head)
 

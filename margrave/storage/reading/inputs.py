@@ -126,6 +126,8 @@ class Inputs:
                 raise InputError("this is a LIBSVM file, and the model was not trained on one")
             kinds, positions = ({}, {}) if table.indexed else encoding.locate(table.header, label=label)
             kept = choose(table.header)
+        if table.skipped:
+            self._remarks[f"Skipped {counted(table.skipped, 'line')} above the rows of {table.name}"] = None
         typed = not isinstance(table, Delimited)
         if encoding.columns and table.header.named != encoding.header.named:
             lacking = "The model's training file" if table.header.named else shown(table.name)

@@ -25,7 +25,7 @@ class Layout:
     separator: str
     header: Header
     above: int
-    """The number of lines above the table."""
+    """The number of lines above the rows that are not the header."""
     start: int
     """The number of lines above the first row of data."""
 
@@ -84,7 +84,8 @@ def find_layout(head: Sequence[str], options: ReadOptions, expected: Expected) -
             names = [*names, ""]
         elif len({cells[0] for cells in body}) == len(body) and head[first.start].startswith('"'):
             names = ["", *names]
-    return Layout(separator, Header.of(names), hidden + first.start, hidden + first.end)
+    ruled = bool(body) and all(not cell.strip("- ") for cell in body[0])  # an underline, or units that are all none
+    return Layout(separator, Header.of(names), hidden + first.start + ruled, hidden + records[ruled].end)
 
 
 def _records(head: Sequence[str], separator: str) -> Iterator[Record]:

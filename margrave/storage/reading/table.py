@@ -52,6 +52,8 @@ class Table(ABC):
     """How the file is written, in a few words."""
     indexed = False
     doubts_points = False
+    skipped = 0
+    """The number of titles, notes and rules above the rows."""
 
     @abstractmethod
     def batches(self, positions: Sequence[int]) -> Iterator[Batch]:

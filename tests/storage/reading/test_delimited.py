@@ -55,6 +55,7 @@ FORMS = {
     "padded title": "Staff,,,,,\n,,,,,\n" + CLEAN,
     "notes above": "# made by a script\nExported,2024-01-31\nBy,someone\n" + CLEAN,
     "group names above": "Body,,Life,,,\n" + CLEAN,
+    "underlined header": "".join([LINES[0], "---,-,,,-,\n", *LINES[1:]]),
     "separator line": "sep=;\n" + as_csv(TABLE, ";"),
     "empty rows": "".join([*LINES[:5], "\n", ",,,,,\n", *LINES[5:], ",,,,,\n\n"]),
     "line of spaces": "".join([*LINES[:5], "   \n", *LINES[5:]]),
