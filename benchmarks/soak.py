@@ -31,7 +31,7 @@ from tests.support.cluster import Cluster, write_rings
 from tests.support.servers import Postgres, Redis
 
 LEASE_SECONDS = 2
-JOBS_AT_ONCE = 3
+JOBS_AT_ONCE = 4
 STALL_SECONDS = 60
 COSTS = (1.0, 3.0, 10.0, 30.0, 100.0)
 COMMANDS = {"worker": ("worker", "--threads", 1), "coordinator": ("coordinator",)}
@@ -59,7 +59,7 @@ class Faults:
     def strike(self):
         kind = self.random.choice(list(self.kinds))
         self.kinds[kind]()
-        time.sleep(self.random.uniform(0, 1))
+        time.sleep(self.random.uniform(0, 3))
         return kind
 
     def kill(self, role):
@@ -110,7 +110,8 @@ def soak(site, faults, spec, jobs):
             cost = COSTS[len(costs) % len(COSTS)]
             costs[training.submit(site, spec, "svm", SvmParams(C=cost))] = cost
         time.sleep(0.3)  # so that the fault finds the new jobs at work
-        struck[faults.strike()] += 1
+        struck[kind := faults.strike()] += 1
+        print(f"{time.strftime('%X')}  {finished} jobs ended; {kind}", file=sys.stderr)
 
 
 def main():
@@ -120,7 +121,7 @@ def main():
     options = parser.parse_args()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        spec = DataSpec([write_rings(folder / "rings.csv", 6000)], chunks=6)
+        spec = DataSpec([write_rings(folder / "rings.csv")], chunks=4)
         expected = dict(undisturbed(folder, spec))
         redis, postgres = stack.enter_context(Redis()), stack.enter_context(Postgres())
         os.environ.update(
@@ -130,7 +131,7 @@ def main():
             MARGRAVE_LEASE_SECONDS=str(LEASE_SECONDS),
         )
         site = stack.enter_context(Site.from_environment())
-        cluster = stack.enter_context(Cluster(folder))
+        cluster = stack.enter_context(Cluster(folder, ADDED_SECONDS="0.1"))  # so that faults find tasks running
         faults = Faults(cluster, redis, postgres, options.seed)
         for process in cluster.processes:
             process.wait_for("is ready")

@@ -16,7 +16,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import redis
 from celery import Celery, signals
-from celery.exceptions import SecurityWarning
+from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 from celery.worker.control import inspect_command
 from kombu.exceptions import KombuError
 from redis.backoff import NoBackoff
@@ -129,6 +129,7 @@ class Broker:
         signals.worker_ready.connect(ready)
         signals.worker_shutting_down.connect(leave)
         warnings.simplefilter("ignore", SecurityWarning)  # it concerns pickle, which is refused
+        warnings.simplefilter("ignore", CPendingDeprecationWarning)  # about a default that CELERY_SETTINGS overrides
         node = self._app.Worker(
             hostname=f"margrave@{worker.name}",
             pool="threads",

@@ -86,6 +86,7 @@ def test_a_frozen_coordinator_wakes_after_the_takeover(mid_job, cluster, site):
         sleeper.thaw()
 
 
+@on_postgresql
 def test_redis_restarts_empty(mid_job, redis, cluster):
     with mid_job():
         redis.stop()
@@ -116,6 +117,7 @@ def test_postgresql_restarts(mid_job, postgres, cluster, site):
         site.database.close()
 
 
+@on_postgresql
 def test_messages_come_twice_and_a_task_outlasts_its_lease(mid_job, cluster, site, reference):
     (cluster.folder / "twice").touch()
     times = sa.text("SELECT started_at, lease_until FROM tasks WHERE path = :path AND position = 0")

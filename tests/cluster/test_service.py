@@ -15,6 +15,7 @@ from tests.support.servers import PASSWORD, Redis, find, wait_until
 from tests.support.toy_jobs import running
 
 
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 def test_twenty_jobs_at_once_all_finish(cluster, site, reference, cli):
     cluster.workers(2)
     job_ids = [json.loads(cli("submit", *reference.arguments).stdout)["job"] for _ in range(20)]

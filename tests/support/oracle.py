@@ -37,8 +37,13 @@ def audit(svm, x, y, costs):
         assert np.all((low <= coef) & (coef <= high))
         assert abs(coef.sum()) <= 1e-9 * np.abs(coef).sum()
         blocks = np.array_split(rows, 1 + len(rows) // 2000)
-        product = np.concatenate([kernel_matrix(svm.kernel, block, rows[coef != 0]) @ coef[coef != 0] for block in blocks])
-        top, bottom = (sign - product)[coef < high].max(initial=-np.inf), (sign - product)[coef > low].min(initial=np.inf)
+        product = np.concatenate(
+            [kernel_matrix(svm.kernel, block, rows[coef != 0]) @ coef[coef != 0] for block in blocks]
+        )
+        top, bottom = (
+            (sign - product)[coef < high].max(initial=-np.inf),
+            (sign - product)[coef > low].min(initial=np.inf),
+        )
         if svm.kernel.name != "linear":  # whose bias is taken about the origin
             assert min(top, bottom) - 1e-3 <= svm.bias[pair] <= max(top, bottom) + 1e-3
         gaps.append(top - bottom)
@@ -76,7 +81,9 @@ class Recorder(MemoryRun):
 def fit(x, y, chunks=1, weights=None, run=None, **params):
     weights = np.ones(len(y)) if weights is None else weights
     parts = np.array_split(np.arange(len(y)), chunks)
-    held = [Held({**pack_rows(x[at]), "id": at, "label": y[at].astype(np.int32), "weight": weights[at]}) for at in parts]
+    held = [
+        Held({**pack_rows(x[at]), "id": at, "label": y[at].astype(np.int32), "weight": weights[at]}) for at in parts
+    ]
     data = Dataset(held, [len(at) for at in parts], x.shape[1], np.bincount(y, weights).tolist(), dense(x).var())
     return program(run or MemoryRun(0), data, SvmParams(**params))
 
@@ -94,4 +101,6 @@ def terrain(rows, kinds=6, classes=2, seed=0):
     rng = np.random.default_rng(seed)
     x, kind = rng.random((rows, 3)), rng.choice(kinds, rows, p=(share := 0.7 ** np.arange(kinds)) / share.sum())
     score = np.sin(7 * x[:, 0] + kind) + np.cos(5 * x[:, 1] * x[:, 2]) + 0.2 * kind + 0.2 * rng.normal(size=rows)
-    return np.hstack([x, np.eye(kinds)[kind]]), np.searchsorted(np.quantile(score, np.arange(1, classes) / classes), score)
+    return np.hstack([x, np.eye(kinds)[kind]]), np.searchsorted(
+        np.quantile(score, np.arange(1, classes) / classes), score
+    )

@@ -4,7 +4,7 @@
 
 FOLDER/started gains a line for each attempt. FOLDER/traps is a JSON object that gives, by a round's path, what happens
 to its first task: "hold" keeps it until the trap is gone, and "kill" ends the process. With a file FOLDER/twice, every
-message is sent twice.
+message is sent twice. ADDED_SECONDS in the environment makes every task that much longer.
 """
 
 import json
@@ -37,6 +37,7 @@ def main(folder, arguments):
         while trap(place) == "hold":
             checkpoint()
             time.sleep(0.01)
+        time.sleep(float(os.environ.get("ADDED_SECONDS", 0)))
         return call_task(task, values, load, place)
 
     def repeated(send):
