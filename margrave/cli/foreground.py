@@ -22,10 +22,10 @@ _IDLE_CACHE_MB = 64
 
 
 @contextmanager
-def holding() -> Iterator[Holder]:
+def holding(one_pass: bool = False) -> Iterator[Holder]:
     """What it takes to run jobs in this process."""
     settings = Settings.from_environment()
-    if settings.broker_url:  # the workers read the chunks, so there is little to keep here
+    if one_pass or settings.broker_url:  # no chunk is read here twice, so there is little to keep
         settings = replace(settings, cache_mb=min(settings.cache_mb, _IDLE_CACHE_MB))
     with Site(settings) as site, closing(Holder(site)) as holder:
         yield holder

@@ -20,7 +20,7 @@ def model_of_job(job_id: str) -> Model:
 
 def predict_as_job(model: Model, request: PredictSpec) -> dict[str, Any]:
     """Predict in the foreground, as a job that `resume` can finish. Returns its status, with what it reported."""
-    with holding() as holder:
+    with holding(one_pass=True) as holder:
         if holder.broker:
             holder.broker.check()
         job_id = predicting.submit(holder.site, model, request.absolute(), holder.name)
