@@ -42,7 +42,7 @@ def find_islands(sample: Rows, gamma: float, least_share: float) -> Islands | No
     large = counts >= least_share * len(values)
     if counts.max() > 0.7 * len(values):
         return None
-    count = np.count_nonzero(large) + max(1, int(counts[~large].sum() / len(values) / least_share))
+    count = int(large.sum()) + max(1, int(counts[~large].sum() / len(values) / least_share))
     shares = np.bincount(_groups(sample_keys, keys[large], count), minlength=count) / len(values)
     return Islands(columns, cuts, keys[large], shares)
 

@@ -16,7 +16,7 @@ _idle: dict[int, list[Array]] = {megabytes * 2**20: [] for megabytes in (32, 256
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
     """An uninitialised array that starts on a cache line, so that no load of a register straddles two."""
     memory = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % 64)
+    return np.ndarray(shape, dtype, memory, -memory.__array_interface__["data"][0] % 64)
 
 
 @contextmanager

@@ -15,6 +15,7 @@ NEGLIGIBLE = 1 / 16
 ACCEPTED = 1 - 2 * NEGLIGIBLE
 """A measured gap within this share of the tolerance leaves room for such doubts at both of its ends."""
 
+_SAFETY = 3
 _ROUNDING = {np.float32: 2.0**-24, np.float64: 2.0**-53}
 
 
@@ -34,9 +35,14 @@ def weight_norms(points: Points, sources: Array, weights: Weights) -> Array:
 def doubts(points: Points, targets: Array, norm: float | Array, dtype: Any) -> Array:
     """How wrong each target's weighted sum of kernel values may be, given the sources' ``weight_norms``.
 
-    Rounding errors have no common sign, so they add up as squares. The largest errors measured are under a third of this.
+    Rounding errors have no common sign, so they add up as squares. The tests hold errors to this bound.
     """
-    return 3 * _ROUNDING[dtype] * points.grain[0][targets] * norm
+    return _SAFETY * _ROUNDING[dtype] * points.grain[0][targets] * norm
+
+
+def negligible(roundings: float, tol: float) -> bool:
+    """Whether a float32 sum whose grain times its weights' norm is ``roundings`` needs no check."""
+    return _SAFETY * _ROUNDING[np.float32] * roundings <= NEGLIGIBLE * tol
 
 
 def doubtful(dual: Dual, standing: Standing, doubt: Array, tol: float) -> Array:

@@ -40,3 +40,8 @@ def stack_rows(blocks: Sequence[Rows]) -> Rows:
 
 def dense(rows: Rows) -> Array:
     return rows.toarray() if sparse.issparse(rows) else rows
+
+
+def plain(array: Array, dtype: Any) -> Array:
+    """The array as compiled code takes it. numba would compile anew for a read-only one, or another order."""
+    return np.require(array, dtype, ["C", "A", "W"])

@@ -31,7 +31,7 @@ def candidates(dual: Dual, violations: Array, count: int) -> Array:
         return np.flatnonzero(taken)
 
     def room() -> int:
-        return max(0, count - np.count_nonzero(taken))
+        return max(0, count - int(np.count_nonzero(taken)))
 
     def take_free(most: int) -> None:
         """Half around the worst, since neighbours converge only together, and half by their violation."""
@@ -58,7 +58,7 @@ def evenly(rows: Array, count: int) -> Array:
 
 def _largest(scores: Array, count: int) -> Array:
     if count == 1 and len(scores):
-        return scores.argmax(keepdims=True)
+        return np.array([scores.argmax()])
     return np.argpartition(-scores, count)[:count] if count < len(scores) else np.arange(len(scores))
 
 

@@ -107,7 +107,7 @@ def _exp2(builder: Any, power: Any) -> Any:
     fit = np.polynomial.Chebyshev.interpolate(
         lambda f: np.expm1(np.log(2) * (f + 1e-30)) / (f + 1e-30), degree, [-0.5, 0.5]
     )
-    terms = [_constant(kind, term) for term in (1.0, *fit.convert(kind=np.polynomial.Polynomial).coef.tolist())]
+    terms = [_constant(kind, term.real) for term in (1.0, *fit.convert(kind=np.polynomial.Polynomial).coef.tolist())]
 
     def horner(terms: list[Any], x: Any) -> Any:
         inner = horner(terms[1:], x) if terms[1:] else None

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from margrave.algorithms import newton
 from margrave.algorithms.compiled import compiled
 from margrave.algorithms.dual import Dual, survey
 from margrave.algorithms.kernels import into_matrix
@@ -33,8 +34,12 @@ WORKING_SET = 4095
 """The most rows in a working set. One more lane holds the price."""
 SPARE = 192
 """Rows at their bounds that join the free ones in a working set, at least."""
-WORK = 50_000_000
-"""Rows visited between two checkpoints."""
+WORK = 200_000_000.0
+"""Nanoseconds between two checkpoints, roughly."""
+FIRST_TURN = 1_000_000.0
+"""Nanoseconds of SMO before Newton steps are considered."""
+CRAWL = 4
+"""SMO steps for each row that has taken part, from which Newton steps are tried."""
 INNER = 0.15
 """A working set is solved until its gap is this share of the block's."""
 
@@ -59,51 +64,118 @@ class _WorkingSet(NamedTuple):
     gathered: Array
 
 
+class Block:
+    """The arrays in which up to ``count`` rows are solved. Kernel values go in ``memory``, of their own type."""
+
+    def __init__(self, count: int, memory: Array) -> None:
+        width, size = padded(count), padded(min(count, WORKING_SET) + 1)
+        self.residual = aligned((width,), np.float64)
+        self.residual.fill(0)
+        rows, gram = memory[: count * width].reshape(count, width), memory[count * width :]
+        self.cache = _Cache(rows, np.empty(count, np.int64), np.zeros(count, np.bool_), np.empty(count))
+        members, coef, gathered = np.empty(count, np.int64), np.empty(size), np.empty(size, np.bool_)
+        residual, no_rise, no_fall, diagonal = aligned((4, size), memory.dtype)
+        self.work = _WorkingSet(members, coef, residual, no_rise, no_fall, diagonal, gram, gathered)
+        self.flat = 8 * float(np.finfo(memory.dtype).eps)
+        """Curvature below this share of the diagonal is rounding error."""
+
+    @staticmethod
+    def length(count: int) -> int:
+        return count * padded(count) + padded(min(count, WORKING_SET) + 1) ** 2
+
+    def advance(
+        self, dual: Dual, tol: float, stored: int, batch: int, budget: int, time: float
+    ) -> tuple[int, int, float]:
+        """Work with the kernel rows at hand, for about ``time`` nanoseconds. ``dual`` must have this block's residual.
+
+        Returns how many of ``work.members`` need their kernel rows (-1: solved), the steps taken, and the time spent.
+        Time is counted and not measured, so that the machine's load changes no result.
+        """
+        return _advance(dual, self.cache, self.work, tol, self.flat, stored, batch, budget, time)
+
+    def try_newton(self, dual: Dual, spent: float) -> bool:
+        """Take a Newton step if it is a fair exchange for the time that SMO has spent since the last."""
+        free = np.flatnonzero(dual.free & self.cache.present)
+        if not 2 <= len(free) <= newton.MOST_ROWS or spent < newton.cost(len(free)):
+            return False
+        part, gram = dual.take(free), np.zeros((len(free), len(free)))
+        _gather(self.cache, free, gram)
+        newton.newton_step(gram, part, self.flat)
+        _catch_up(dual, self.cache, free, part.coef, len(free))
+        return True
+
+
 def solve_block(points: Points, index: Array, dual: Dual, tol: float, budget: int, dtype: Any) -> int:
     """Bring the gap of the rows ``index`` within ``tol``, or spend ``budget`` steps trying. Returns the steps taken."""
     count = len(index)
-    width, size = padded(count), padded(min(count, WORKING_SET) + 1)
-    residual = aligned((width,), np.float64)
-    residual[:count], residual[count:] = dual.residual, 0
-    block = dual._replace(residual=residual)
-    members, vectors = np.empty(count, np.int64), aligned((4, size), dtype)
     slab = points.slab(count, max(points.batch, count // 16))
     tiles = spread(lambda first: (points.tiles(index[first : first + slab], dtype), first), range(0, count, slab))
-    flat = 8 * float(np.finfo(dtype).eps)
-
-    steps = stored = 0
-    with borrowed(count * width + size * size, dtype) as memory:
-        rows, gram = memory[: count * width].reshape(count, width), memory[count * width :]
-        cache = _Cache(rows, np.empty(count, np.int64), np.zeros(count, np.bool_), points.diagonal(index))
-        work = _WorkingSet(members, np.empty(size), *vectors, gram, np.empty(size, np.bool_))
+    steps, stored, since_newton, due = 0, 0, 0.0, FIRST_TURN
+    with borrowed(Block.length(count), dtype) as memory:
+        block = Block(count, memory)
+        block.residual[:count], block.cache.diagonal[:] = dual.residual, points.diagonal(index)
+        inner = dual._replace(residual=block.residual)
         while steps < budget:
             checkpoint()
-            batch = max(points.batch, stored // 3)
-            wanted, taken = _advance(block, cache, work, tol, flat, stored, batch, budget - steps)
+            batch, time = max(points.batch, stored // 3), min(due - since_newton, WORK)
+            wanted, taken, spent = block.advance(inner, tol, stored, batch, budget - steps, time)
             steps += taken
             if wanted < 0:
                 break
             if wanted:
-                sources, sink = index[members[:wanted]], into_matrix(rows[stored:])
+                sources, sink = index[block.work.members[:wanted]], into_matrix(block.cache.rows[stored:])
                 spread(lambda tile: tile[0](points, sources, sink, tile[1]), tiles)  # noqa: B023
                 stored += wanted
-    dual.residual[:] = residual[:count]
+            if (since_newton := since_newton + spent) >= due:
+                if steps > CRAWL * stored and block.try_newton(inner, since_newton):
+                    since_newton, due = 0.0, max(due / 2, FIRST_TURN / 10)
+                else:
+                    due = 1.3 * since_newton
+    dual.residual[:] = block.residual[:count]
     return steps
 
 
 @compiled
+def _gather(cache: _Cache, members: Array, out: Array) -> None:
+    for a in range(len(members)):
+        row = cache.rows[cache.slots[members[a]]]
+        for b in range(a + 1):
+            out[a, b] = row[members[b]]
+
+
+@compiled
+def _catch_up(dual: Dual, cache: _Cache, members: Array, coef: Array, size: int) -> None:
+    """Give the first ``size`` members new coefficients, and the block its new residuals."""
+    rows, residual = cache.rows, dual.residual
+    for k in range(size):
+        i = members[k]
+        change, dual.coef[i] = dual.coef[i] - coef[k], coef[k]
+        if change != 0:
+            row = cache.slots[i] * rows.shape[1]
+            for t in range(0, len(dual.coef), lanes(rows)):
+                add_scaled(residual, t, change, load(rows, row + t))
+
+
+@compiled
 def _advance(
-    dual: Dual, cache: _Cache, work: _WorkingSet, tol: float, flat: float, stored: int, batch: int, budget: int
-) -> tuple[int, int]:
-    """Work with the kernel rows at hand. Returns how many of ``work.members`` need theirs (-1: solved), and the steps."""
+    dual: Dual,
+    cache: _Cache,
+    work: _WorkingSet,
+    tol: float,
+    flat: float,
+    stored: int,
+    batch: int,
+    budget: int,
+    allowance: float,
+) -> tuple[int, int, float]:
     coef, residual, low, high, price = dual
-    rows, slots, present, _ = cache
+    _, slots, present, _ = cache
     members, count = work.members, len(coef)
-    steps = visited = 0
-    while steps < budget and visited < WORK:
+    steps, spent = 0, 0.0
+    while steps < budget and spent < allowance:
         top, bottom, free, free_residual = survey(dual)
         if not top - bottom > tol:
-            return -1, steps
+            return -1, steps, spent
         near_top, near_bottom = (-np.inf, np.inf) if np.isnan(price) else (price, price)
         absent = 0
         for i in range(count):
@@ -121,21 +193,15 @@ def _advance(
         if fetch:
             for k in range(size):
                 slots[members[k]], present[members[k]] = stored + k, True
-            return size, steps
+            return size, steps, spent
 
-        goal = max(0.9 * tol, INNER * (top - bottom))
-        limit = min(budget - steps, 20 * size + 1000)
+        goal, each = max(0.9 * tol, INNER * (top - bottom)), 100 + 1.5 * size
+        limit = min(budget - steps, 20 * size + 1000, 2 * size + int((allowance - spent) / each))
         taken = _smo(dual, cache, work, size, middle, goal, flat, limit)
-        for k in range(size):
-            i = members[k]
-            change, coef[i] = coef[i] - work.coef[k], work.coef[k]
-            if change != 0:
-                row = slots[i] * rows.shape[1]
-                for t in range(0, count, lanes(rows)):
-                    add_scaled(residual, t, change, load(rows, row + t))
+        _catch_up(dual, cache, members, work.coef, size)
         steps += max(taken, 1)
-        visited += (taken + count) * size + 10_000
-    return 0, steps
+        spent += taken * each + count * (15 + 0.3 * min(size, 2 * taken)) + 2000
+    return 0, steps, spent
 
 
 @compiled
@@ -157,7 +223,7 @@ def _smo(
 ) -> int:
     """Optimise pairs of the first ``size`` members, leaving the result in ``work.coef``.
 
-    Residuals are taken relative to ``level``, where float32 is finest. Curvature below ``flat`` is rounding error.
+    Residuals are taken relative to ``level``, where float32 is finest.
     """
     members, coef, residual, no_rise, no_fall, diagonal, gram, gathered = work
     low, high = dual.low, dual.high

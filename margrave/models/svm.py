@@ -13,7 +13,7 @@ from margrave.algorithms.kernels import MOST_DEGREE, NAMES, Kernel
 from margrave.algorithms.layouts import lay_out
 from margrave.algorithms.layouts.points import Points, Weights
 from margrave.algorithms.pairs import pair_count, votes
-from margrave.algorithms.rows import Array, Arrays, Rows, pack_rows, unpack_rows
+from margrave.algorithms.rows import Array, Arrays, Rows, pack_rows, plain, unpack_rows
 from margrave.algorithms.threads import serial_blas
 from margrave.errors import InputError
 
@@ -134,6 +134,9 @@ class Svm:
             wholes = ("coef_starts", "coef_pairs", "row_ids", "steps")
             starts, pairs, ids, steps = (_vector(arrays, name, np.int64) for name in wholes)
             [classes] = _vector(arrays, "classes", np.int64).tolist()
+            for name, entries in (("coef_starts", "coef"), ("x_indptr", "x_data")):
+                if name in arrays and not _spans(arrays[name], len(arrays[entries])):
+                    raise ValueError(f"{name} does not rise from 0 to the number of entries")
             vectors = unpack_rows(arrays)
             coef = Weights(starts, pairs, values, len(bias))
             for matrix in filter(sparse.issparse, (vectors, coef.as_csr())):
@@ -155,8 +158,13 @@ class Svm:
         return cls(kernel, classes, vectors, ids, coef, bias, origin, steps)
 
 
+def _spans(starts: Array, entries: int) -> bool:
+    whole = starts.ndim == 1 and len(starts) > 0 and starts.dtype.kind == "i"
+    return bool(whole and starts[0] == 0 and starts[-1] == entries and np.all(starts[1:] >= starts[:-1]))
+
+
 def _vector(arrays: Mapping[str, Array], name: str, dtype: type) -> Array:
     array = arrays[name]
     if array.ndim != 1 or array.dtype != dtype or not np.isfinite(array).all():
         raise ValueError(f"{name} is not a list of finite {np.dtype(dtype)} numbers")
-    return np.require(array, dtype, "CAW")
+    return plain(array, dtype)

@@ -16,7 +16,7 @@ from margrave.algorithms.layouts.points import DensePoints, Points, Tiles
 from margrave.algorithms.memory import aligned
 from margrave.algorithms.neighbours import neighbour_order
 from margrave.algorithms.rows import Array
-from margrave.algorithms.simd import EXP2_RANGE, filled, lanes, load, store
+from margrave.algorithms.simd import EXP2_RANGE, filled, lanes, larger, largest, load, smaller, store
 
 TILE = 192
 """Three strips. A power of two would map a tile's columns onto the same few cache sets."""
@@ -75,10 +75,12 @@ class NarrowPoints(DensePoints):
             np.empty(count, np.bool_),
             np.empty((count, features), np.int64),
             np.empty(count, np.int64),
-            *np.empty((3, count, features)),
+            np.empty((count, features)),
+            np.empty((count, features)),
+            np.empty((count, features)),
             len(targets),
         )
-        _build(self.rows, targets, shape, self.origin, tiles)
+        _build(self.rows, targets, shape, self.origin, tiles, np.empty((features, TILE)))
         scratch = _Scratch(
             aligned((GROUP, TILE), dtype),
             np.empty(features, dtype),
@@ -107,18 +109,25 @@ def _bound(rows: Array, index: Array, start: int, stop: int, low: Array, high: A
 
 
 @compiled
-def _build(rows: Array, targets: Array, shape: Shape, origin: Array, tiles: _Tiles) -> None:
+def _build(rows: Array, targets: Array, shape: Shape, origin: Array, tiles: _Tiles, raw: Array) -> None:
     cells, target_terms, compact, columns, live, centres, low, high, total = tiles
+    features = rows.shape[1]
     for tile in range(len(live)):
-        start = tile * TILE
-        width = min(TILE, total - start)
-        _bound(rows, targets, start, start + width, low[tile], high[tile])
+        for t in range(TILE):  # the last tile is filled up with its last row
+            row = rows[targets[min(tile * TILE + t, total - 1)]]
+            for c in range(features):
+                raw[c, t] = row[c]
         count, diagonal = 0, 0.0
-        for c in range(rows.shape[1]):
+        for c in range(features):
+            least = most = load(raw, c * TILE)
+            for t in range(0, TILE, lanes(raw)):
+                least, most = smaller(least, load(raw, c * TILE + t)), larger(most, load(raw, c * TILE + t))
+            low[tile, c], high[tile, c] = -largest(least * -1.0), largest(most)
             half = 0.5 * (high[tile, c] - low[tile, c]) * shape.scale
             diagonal += half * half
         compact[tile] = shape.kind == RBF and diagonal <= COMPACT
-        for c in range(rows.shape[1]):
+
+        for c in range(features):
             centre = origin[c]
             if compact[tile]:
                 centre = low[tile, c] + 0.5 * (high[tile, c] - low[tile, c])
@@ -126,10 +135,9 @@ def _build(rows: Array, targets: Array, shape: Shape, origin: Array, tiles: _Til
                 # The box's nearest point to the origin: amid the bulk of the rows, whatever the outliers.
                 centre = min(max(centre, low[tile, c]), high[tile, c])
             if low[tile, c] != centre or high[tile, c] != centre:
-                for t in range(width):
-                    cells[tile, count, t] = (rows[targets[start + t], c] - centre) * shape.scale
-                for t in range(width, TILE):
-                    cells[tile, count, t] = 0
+                out = cells[tile, count]
+                for t in range(TILE):
+                    out[t] = (raw[c, t] - centre) * shape.scale
                 columns[tile, count], centres[tile, count] = c, centre
                 count += 1
         live[tile] = count
@@ -137,7 +145,7 @@ def _build(rows: Array, targets: Array, shape: Shape, origin: Array, tiles: _Til
             for t in range(0, TILE, lanes(cells)):
                 squares = filled(cells, 0.0)
                 for k in range(count):
-                    cell = load(cells, (tile * rows.shape[1] + k) * TILE + t)
+                    cell = load(cells, (tile * features + k) * TILE + t)
                     squares = squares + cell * cell
                 store(target_terms, tile * TILE + t, squares * -0.5)
 

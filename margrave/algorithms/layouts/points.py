@@ -11,7 +11,7 @@ from scipy import sparse
 from margrave.algorithms.compiled import compiled_sums
 from margrave.algorithms.kernels import Kernel, Sink
 from margrave.algorithms.memory import aligned
-from margrave.algorithms.rows import Array, Rows, dense
+from margrave.algorithms.rows import Array, Rows, dense, plain
 from margrave.algorithms.simd import padded
 from margrave.algorithms.threads import checkpoint, spread
 from margrave.errors import InputError
@@ -138,8 +138,8 @@ class Points(ABC):
 
     def slab(self, targets: int, sources: int) -> int:
         """How many targets go to a thread at a time: even shares, and at least two where that pays."""
-        work = targets * sources * self.cost
-        shares = -(-targets // SLAB) if work > WORTH_A_THREAD else 1
+        work = targets * (sources + 10) * self.cost
+        shares = max(min(-(-targets // SLAB), int(work / WORTH_A_THREAD)), targets // (8 * SLAB))
         shares += shares % 2 if work > 4 * WORTH_A_THREAD else 0
         return padded(max(1, -(-targets // max(shares, 1))))
 
@@ -158,8 +158,7 @@ class DensePoints(Points):
 
     def __init__(self, rows: Rows, kernel: Kernel, origin: Array) -> None:
         super().__init__(rows, kernel, origin)
-        # numba would compile everything again for an array that is read-only or in another order.
-        self.rows = np.require(dense(rows), np.float64, "CAW")
+        self.rows = plain(dense(rows), np.float64)
 
     @cached_property
     def squares(self) -> Array:  # type: ignore[override]

@@ -1,4 +1,4 @@
-"""Mostly zeros: a strip of targets is made dense over the columns that it uses, and each source visits its own entries."""
+"""Mostly zeros: a strip of targets is made dense over the columns that it uses; a source visits its own entries."""
 
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from margrave.algorithms.compiled import compiled
 from margrave.algorithms.kernels import RBF, Kernel, Shape, Sink, finish
 from margrave.algorithms.layouts.points import Points, Tiles
 from margrave.algorithms.memory import aligned
-from margrave.algorithms.rows import Array, Rows
+from margrave.algorithms.rows import Array, Rows, plain
 from margrave.algorithms.simd import STRIP, filled, lanes, load, store
 
 GROUP = 32
@@ -42,11 +42,11 @@ class SparsePoints(Points):
     def __init__(self, rows: Rows, kernel: Kernel, origin: Array) -> None:
         super().__init__(rows, kernel, origin)
         self.rows = rows = _subtract(rows, origin)
-        values = np.require(rows.data, np.float64, "CAW")
+        values = plain(rows.data, np.float64)
         self.lengths = np.diff(rows.indptr)
         owners = np.repeat(np.arange(rows.shape[0]), self.lengths)
         self.squares = np.bincount(owners, (values * kernel.shape.scale) ** 2, rows.shape[0]).astype(np.float64)
-        columns, starts = np.require(rows.indices, np.int32, "CAW"), np.require(rows.indptr, np.int64, "CAW")
+        columns, starts = plain(rows.indices, np.int32), plain(rows.indptr, np.int64)
         self.csr = _Csr(values, columns, starts, self.squares)
         self.cost = 1.2 + 0.08 * rows.nnz / max(rows.shape[0], 1)
 

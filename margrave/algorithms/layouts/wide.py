@@ -26,7 +26,8 @@ class WidePoints(DensePoints):
     def tiles(self, targets: Array, dtype: Any) -> Tiles:
         shape = self.kernel.shape
         cells, target_terms = self._scaled(targets, dtype, padded(len(targets)))
-        target_terms = target_terms.astype(dtype)
+        with np.errstate(over="ignore"):
+            target_terms = target_terms.astype(dtype)
 
         def evaluate(others: Points, sources: Array, sink: Sink, first: int) -> None:
             assert isinstance(others, WidePoints)
@@ -41,7 +42,8 @@ class WidePoints(DensePoints):
                     if len(targets) - at < len(tile) // 2:  # mostly padding, as when one row is predicted
                         products.fill(0)
                         tile = tile[: len(targets) - at]
-                    np.matmul(block, tile.T, out=products[:, : len(tile)])
+                    with np.errstate(over="ignore", invalid="ignore"):  # rows far out; callers check the sums
+                        np.matmul(block, tile.T, out=products[:, : len(tile)])
                     finish(shape, products, members, terms, len(block), target_terms[at:], first + at, len(tile), sink)
 
         return evaluate

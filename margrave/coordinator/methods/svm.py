@@ -54,8 +54,10 @@ def assemble(run: Run, problem: Problem, supports: Sequence[Stored], verdict: Re
     """The model, from the coefficients in SQL and the vectors in blobs."""
     vectors, sets = ([run.load(support[part]) for support in supports] for part in ("vectors", SUPPORT))
     ends = run.load(verdict)
-    entries = (np.concatenate([part[name] for part in sets]) for name in ("row_id", "pair", "coefficient"))
-    ids, coef = Weights.gather(*entries, width=len(ends["bias"]))
+    row_ids, pairs, values = (
+        np.concatenate([part[name] for part in sets]) for name in ("row_id", "pair", "coefficient")
+    )
+    ids, coef = Weights.gather(row_ids, pairs, values, len(ends["bias"]))
     rows = stack_rows([unpack_rows(part) for part in vectors])[
         np.argsort(np.concatenate([part["id"] for part in vectors]))
     ]

@@ -72,7 +72,7 @@ def arrange(run: Run, data: Dataset, problem: Problem) -> Arrangement | None:
     return Arrangement([chunk["chunk"] for chunk in made], census, groups, in_reach, planned["origin"], made)
 
 
-def _gathers(splits: list[Stored], most_rows: int) -> list[list[dict[str, list]]]:
+def _gathers(splits: list[Stored], most_rows: int) -> list[list[Facts]]:
     """For each group, the largest first, the calls that cut its pieces into even chunks of up to ``most_rows``."""
     counts = list(zip(*(split.facts["rows"] for split in splits), strict=True))
     gathers = []

@@ -99,10 +99,10 @@ class _Solve:
         calls = [{"chunk": call["chunk"], "state": call["state"]} for call in self._calls()]
         return step.map(name, list_support, calls, final=final, problem=self.problem)
 
-    def _calls(self) -> list[dict]:
-        states = [done["state"] for done in self.scans] or [None] * len(self.layout.chunks)
+    def _calls(self) -> list[Facts]:
+        states = {number: done["state"] for number, done in enumerate(self.scans)}
         return [
-            {"chunk": chunk, "state": states[number], "number": number}
+            {"chunk": chunk, "state": states.get(number), "number": number}
             for number, chunk in enumerate(self.layout.chunks)
         ]
 

@@ -34,7 +34,7 @@ class Problem:
 
 
 def pack_sources(rows: Rows, ids: Array, order: Array, where: Array, pairs: Array) -> Arrays:
-    """Rows that take part in pairs: entry e puts row ``where[e]`` in ``pairs[e]``. Each row is packed once, in ``order``."""
+    """Entry e puts row ``where[e]`` in ``pairs[e]``. Each row is packed once, in ``order``."""
     used = order[np.isin(order, where, kind="table")]
     source = np.empty(len(ids), np.int32)
     source[used] = np.arange(len(used))

@@ -24,6 +24,8 @@ APART, SETTLE, TOGETHER = range(3)
 PHASES = ("apart", "settle", "together")
 PHASE_PASSES = (60, 4)
 """The most passes apart, and the most to settle."""
+SETTLE_GAP, SETTLE_STEP = 8, 2
+"""In tolerances: the gap and the price's step below which groups settle."""
 
 ALL_ROWS, NEAR_ROWS, ALL_VIOLATORS, SOME_VIOLATORS = range(4)
 GOAL_SHARES = np.array([0.0, 0.02, 0.12, 0.25])
@@ -155,14 +157,10 @@ def _reprice(plan: Guide, own: Arrays, excess: Array, open_pairs: Array, tol: fl
     gaps = np.maximum(own["top"], price) - np.minimum(own["bottom"], price)
     # No group is solved much more closely than the price is known.
     goal = np.maximum(
-        _goal(gaps, own["cover"], 0.5 * tol), np.maximum(FLOOR * gaps.max(axis=0), 0.3 * damping * np.abs(step))
+        _goal(gaps, own["cover"], 0.5 * tol),
+        np.maximum(GOAL_SHARES[NEAR_ROWS] * gaps.max(axis=0), 0.3 * damping * np.abs(step)),
     )
     return plan._replace(bias=price, price_step=step, damping=damping, goal=np.where(gaps > goal, goal, np.inf))
-
-
-FLOOR = 0.02
-SETTLE_GAP = 8
-SETTLE_STEP = 2
 
 
 def _settle(plan: Guide, own: Arrays, excess: Array, tol: float) -> Guide:

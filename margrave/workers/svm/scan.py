@@ -16,6 +16,9 @@ from margrave.workers.svm.problem import Problem, joined, pack_sources, support_
 from margrave.workers.svm.review import ALL_ROWS, ALL_VIOLATORS, NEAR_ROWS, SOME_VIOLATORS, SUMMARY, Guide
 from margrave.workers.svm.shard import Shard
 
+GROWTH = 3.5
+"""Nominees for each free row, so that a working set has room for what a large move upsets."""
+
 
 def scan(
     chunk: Arrays,
@@ -91,7 +94,8 @@ def _report(shard: Shard, number: int, plan: Guide, bias: Array, tol: float) -> 
     summary[0], summary[1] = -np.inf, np.inf
     batches: dict[int, list[tuple[int, Array, Dual]]] = {batch: [] for batch in np.unique(plan.batch).tolist()}
     for pair, rows, dual in shard.duals():
-        chosen, cover = _nominate(dual, bias[pair], *plan.quota[number, pair], tol)
+        least, most = plan.quota[number, pair]
+        chosen, cover = _nominate(dual, bias[pair], least, most, tol)
         [norm] = precision.weight_norms(shard.points, rows, Weights.single(dual.coef))
         summary[:, pair] = *Standing.of(dual), dual.coef.sum(), np.abs(dual.coef).sum(), norm**2, cover
         batches[plan.batch[pair]].append((pair, rows[chosen], dual.take(chosen)))
@@ -112,12 +116,9 @@ def _nominate(dual: Dual, bias: float, least: int, most: int, tol: float) -> tup
     if rows <= least:
         return np.arange(rows), ALL_ROWS
     wanted, free_rows = np.count_nonzero(free | (violations > 0)), np.count_nonzero(free)
-    near = np.count_nonzero(violations >= -2 * max(violations.max(), tol))
-    need = max(GROW * free_rows, 1.3 * wanted if wanted <= rows / 8 else 0)
+    near = int(np.count_nonzero(violations >= -2 * max(violations.max(), tol)))
+    need = max(GROWTH * free_rows, 1.3 * wanted if wanted <= rows / 8 else 0)
     count = int(min(max(least, min(need, max(rows / 3, 1.5 * free_rows))), most))
     if near <= count:
         return candidates(dual, violations, max(near, 2)), NEAR_ROWS
     return candidates(dual, violations, count), ALL_VIOLATORS if wanted <= count else SOME_VIOLATORS
-
-
-GROW = 3.5

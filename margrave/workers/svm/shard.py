@@ -46,7 +46,7 @@ class Shard:
                 yield pair, rows, start._replace(coef=self.coef[cells], residual=self.residual[cells])
 
     def subtract(self, sources: Mapping[str, Array], wanted: Array, dtype: Any) -> None:
-        """Take the weighted kernel values of ``pack_sources``, each entry with a ``weight``, off the residuals where ``wanted`` is true."""
+        """Take the kernel values of ``pack_sources``, times their ``weight``, off the ``wanted`` residuals."""
         others = self.points.like(unpack_rows(sources))
         classes = self.pairs[sources["pair"]]
         for own in np.unique(classes).tolist():

@@ -8,6 +8,7 @@ from margrave.algorithms.dual import Dual
 from margrave.algorithms.layouts import lay_out
 from margrave.algorithms.pairs import class_pairs, rows_by_class
 from margrave.algorithms.rows import Array, Arrays, pack_rows, unpack_rows
+from margrave.algorithms.small_pairs import solve_small_pairs
 from margrave.algorithms.solver import BLOCK, Solution, solve
 from margrave.algorithms.threads import serial_blas, spread
 from margrave.storage.values import SUPPORT, Output
@@ -19,28 +20,32 @@ def solve_chunk(chunk: Arrays, problem: dict[str, Any]) -> Output:
     setup = Problem.from_json(problem)
     rows, labels, costs = unpack_rows(chunk), chunk["label"], setup.row_costs(chunk)
     points = lay_out(rows, setup.kernel)
-    pairs = class_pairs(setup.classes)
-    sizes = np.bincount(labels, minlength=setup.classes)[pairs].sum(axis=1)
-    order = points.order() if sizes.max() > BLOCK else np.arange(len(labels))
+    pairs = [(first, second) for first, second in class_pairs(setup.classes).tolist()]
+    sizes = np.bincount(labels, minlength=setup.classes).tolist()
+    order = points.order() if sum(sorted(sizes)[-2:]) > BLOCK else np.arange(len(labels))
     order = order[costs[order] > 0]
     places = rows_by_class(labels[order], setup.classes)
     points.grain  # noqa: B018 - computed once here, and not by each thread
 
-    def solve_pair(pair: int) -> tuple[Array, Solution]:
-        first, second = pairs[pair]
-        index = order[np.sort(np.concatenate([places[first], places[second]]), kind="stable")]
-        signs = np.where(labels[index] == first, 1.0, -1.0)
-        solution = solve(points, index, Dual.start(signs, costs[index]), signs, setup.tol, setup.max_iter)
-        support = np.flatnonzero(solution.coef)
-        return index[support], solution._replace(coef=solution.coef[support])
+    def solve_pair(pair: tuple[int, int]) -> tuple[Array, Solution]:
+        index = order[np.sort(np.concatenate([places[own] for own in pair]), kind="stable")]
+        signs = np.where(labels[index] == pair[0], 1.0, -1.0)
+        return _support(index, solve(points, index, Dual.start(signs, costs[index]), signs, setup.tol, setup.max_iter))
 
-    largest_first = np.argsort(-sizes, kind="stable")
     with serial_blas:
-        results = spread(solve_pair, largest_first.tolist())
-    supports, solutions = zip(*(results[at] for at in np.argsort(largest_first)), strict=True)
+        members = [order[own] for own in places]
+        results = {
+            pair: _support(np.concatenate([members[own] for own in pair]), solution)
+            for pair, solution in solve_small_pairs(points, members, costs, setup.tol, setup.max_iter).items()
+        }
+        others = sorted(
+            (pair for pair in pairs if pair not in results), key=lambda pair: -sizes[pair[0]] - sizes[pair[1]]
+        )
+        results.update(zip(others, spread(solve_pair, others), strict=True))
+    supports, solutions = zip(*(results[pair] for pair in pairs), strict=True)
 
     where = joined(supports, np.int64)
-    used = np.unique(where)
+    used = np.flatnonzero(np.bincount(where))
     pair_of = np.repeat(np.arange(len(pairs)), [len(support) for support in supports])
     parts = {
         SUPPORT: support_set(chunk["id"][where], pair_of, joined([solution.coef for solution in solutions])),
@@ -53,3 +58,8 @@ def solve_chunk(chunk: Arrays, problem: dict[str, Any]) -> Output:
     }
     gap, converged = max(solution.gap for solution in solutions), all(solution.converged for solution in solutions)
     return Output(parts, {"kkt_gap": float(gap), "converged": bool(converged), "support_vectors": len(used)})
+
+
+def _support(index: Array, solution: Solution) -> tuple[Array, Solution]:
+    [support] = solution.coef.nonzero()
+    return index[support], solution._replace(coef=solution.coef[support])

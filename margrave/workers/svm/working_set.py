@@ -27,8 +27,8 @@ def solve_working_sets(
         np.int64
     )
     chunk = np.concatenate([np.repeat(part["chunk"], len(part["pair"])) for part in sent])
-    pair_of, *fields = (np.concatenate([part[name] for part in sent]) for name in ("pair", *Dual._fields[:4]))
-    everyone = Dual(*fields)
+    pair_of = np.concatenate([part["pair"] for part in sent])
+    everyone = Dual._make([*(np.concatenate([part[name] for part in sent]) for name in Dual._fields[:4]), np.nan])
 
     points = lay_out(rows, setup.kernel, plan.origin if len(plan.origin) else None)
     order = points.order()
@@ -56,7 +56,7 @@ def solve_working_sets(
     with serial_blas:
         results = spread(solve_pair, pairs.tolist())
     members = joined([members for members, _, _ in results], np.int64)
-    coef, residual = (joined([dual[field] for _, dual, _ in results]) for field in range(2))
+    coef, residual = joined([dual.coef for _, dual, _ in results]), joined([dual.residual for _, dual, _ in results])
     bias, steps, give, basis = np.array([figures for *_, figures in results]).reshape(-1, 4).T.copy()
     change = coef - everyone.coef[members]
     moved = members[change != 0]

@@ -1,0 +1,138 @@
+"""Pairs of small classes, which share their kernel values.
+
+Each class's block with itself is computed once, and serves all of its pairs. Each block between two classes serves both
+halves of their matrix. With the whole matrix at hand, a pair is two compiled calls.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from margrave.algorithms import precision
+from margrave.algorithms.compiled import compiled
+from margrave.algorithms.dual import Dual, Standing
+from margrave.algorithms.kernels import into_matrix
+from margrave.algorithms.layouts.points import Points
+from margrave.algorithms.memory import borrowed
+from margrave.algorithms.rows import Array
+from margrave.algorithms.simd import padded
+from margrave.algorithms.smo import Block
+from margrave.algorithms.solver import Solution, solve, step_budget
+from margrave.algorithms.threads import checkpoint, spread
+
+CHEAP = 6.0
+"""Kernel values that cost fewer nanoseconds than this are computed in float64, which spares most pairs their check."""
+MOST_ROWS = {np.float64: 448, np.float32: 768}
+"""The rows of a small class. In a larger one, computing only the rows that violate is cheaper."""
+MOST_BYTES = 2**28
+RUN_ROWS = 2048
+
+
+def solve_small_pairs(
+    points: Points, members: Sequence[Array], costs: Array, tol: float, max_iter: int
+) -> dict[tuple[int, int], Solution]:
+    """Solve the pairs among the small classes. Coefficients follow the first class's ``members``, then the second's."""
+    dtype = np.float64 if points.cost < CHEAP else np.float32
+    small = [own for own, rows in enumerate(members) if 0 < len(rows) <= MOST_ROWS[dtype]]
+    if len(small) < 3 or sum(8 * len(members[own]) ** 2 for own in small) > MOST_BYTES:
+        return {}
+    if precision.precision_for(points, np.concatenate([members[own] for own in small]), costs.max()) == np.float64:
+        return {}
+
+    def values(sources: Array, targets: Array) -> Array:
+        out = np.empty((len(sources), padded(len(targets))), dtype)
+        points.tiles(targets, dtype)(points, sources, into_matrix(out), 0)
+        return out
+
+    blocks = dict(zip(small, spread(lambda own: values(members[own], members[own]), small), strict=True))
+    target_grain, source_grain = points.grain
+    grains = [source_grain if dtype == np.float64 else target_grain, source_grain]
+    coarsest = {own: [float(grain[members[own]].max()) for grain in grains] for own in small}
+
+    def solve_run(run: tuple[int, list[int]]) -> list[tuple[tuple[int, int], Solution]]:
+        first, seconds = run
+        across = values(members[first], np.concatenate([members[second] for second in seconds]))
+        most = len(members[first]) + max(len(members[second]) for second in seconds)
+        solved, at = [], 0
+        with borrowed(Block.length(most), np.float32) as memory:
+            block = Block(most, memory)
+            block.cache.present[:], block.cache.slots[:] = True, np.arange(most)
+            for second in seconds:
+                checkpoint()
+                index = np.concatenate([members[first], members[second]])
+                coef, low, high = np.empty((3, len(index)))
+                dual = Dual(coef, block.residual, low, high)
+                _pose(
+                    blocks[first],
+                    blocks[second],
+                    across,
+                    at,
+                    costs,
+                    index,
+                    dual,
+                    block.cache.rows,
+                    block.cache.diagonal,
+                )
+                at += len(members[second])
+                grain = [max(a, b) for a, b in zip(coarsest[first], coarsest[second], strict=True)]
+                solved.append(
+                    ((first, second), _finish(points, block, index, dual, grain[0] * grain[1], tol, max_iter))
+                )
+        return solved
+
+    step = max(1, RUN_ROWS * len(small) // sum(len(members[own]) for own in small))
+    runs = [
+        (own, small[at : at + step]) for place, own in enumerate(small) for at in range(place + 1, len(small), step)
+    ]
+    return dict(pair for solved in spread(solve_run, runs) for pair in solved)
+
+
+def _finish(
+    points: Points, block: Block, index: Array, dual: Dual, grain: float, tol: float, max_iter: int
+) -> Solution:
+    """A pair that is slow to converge, or whose rounding errors could matter, is handed to the whole solver."""
+    budget = step_budget(max_iter, len(index))
+    wanted, steps, _ = block.advance(dual, precision.AIM * tol, len(index), 0, budget, 20_000.0 * len(index))
+    if wanted < 0 and precision.negligible(grain * float(dual.coef @ dual.coef) ** 0.5, tol):
+        standing = Standing.of(dual)
+        return Solution(dual.coef, standing.bias, max(standing.gap, 0.0), True, steps)
+    dual = dual._replace(residual=dual.residual[: len(index)].copy())
+    rest = solve(points, index, dual, np.where(dual.high > 0, 1.0, -1.0), tol, max(budget - steps, 0))
+    return rest._replace(steps=steps + rest.steps)
+
+
+@compiled
+def _pose(
+    first: Array,
+    second: Array,
+    across: Array,
+    at: int,
+    costs: Array,
+    index: Array,
+    dual: Dual,
+    rows: Array,
+    diagonal: Array,
+) -> None:
+    """Put together a pair's matrix, whose block between the classes starts at column ``at``, and its problem."""
+    split, count = len(first), len(index)
+    for i in range(split):
+        _copy(first[i], rows[i], split)
+        _copy(across[i][at:], rows[i][split:], count - split)
+    for j in range(count - split):
+        _copy(second[j], rows[split + j][split:], count - split)
+    for band in range(0, split, 16):  # few enough rows to stay in cache while they are read across
+        for j in range(np.uint64(split), np.uint64(count)):
+            for i in range(np.uint64(band), np.uint64(min(band + 16, split))):
+                rows[j, i] = rows[i, j]
+    for i in range(count):
+        cost = costs[index[i]]
+        dual.coef[i], dual.residual[i], diagonal[i] = 0, 1 if i < split else -1, rows[i, i]
+        dual.low[i], dual.high[i] = 0 if i < split else -cost, cost if i < split else 0
+        for j in range(count, min(count + 32, rows.shape[1])):  # vector loads run past the end
+            rows[i, j] = 0
+
+
+@compiled
+def _copy(source: Array, target: Array, count: int) -> None:
+    for k in range(count):
+        target[k] = source[k]
