@@ -53,9 +53,8 @@ def main():
             delays.append(time.perf_counter() - started)
             site.ledger.jobs.requeue(job_id)
         called_off = cluster.logs().count("called off")
-    print(
-        f"free after {statistics.median(delays):.2f} s (median), {max(delays):.2f} s (most); {called_off} tasks cut short"
-    )
+    median, most = statistics.median(delays), max(delays)
+    print(f"free after {median:.2f} s (median), {most:.2f} s (most); {called_off} tasks cut short")
 
 
 if __name__ == "__main__":

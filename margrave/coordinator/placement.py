@@ -7,6 +7,9 @@ from typing import Any
 from margrave.storage.blobs import BlobRef
 from margrave.workers.calling import refs_in
 
+LEAST_BYTES = 2**18
+LEAST_SHARE = 0.7
+
 
 class Placement:
     def __init__(self) -> None:
@@ -21,9 +24,13 @@ class Placement:
             self._holders.pop(ref, None)
 
     def holder(self, call: Mapping[str, Any]) -> str | None:
-        """The worker that holds the most bytes of the call's inputs."""
-        held = Counter[str]()
+        """The worker that holds most of the call's inputs, if they are large.
+
+        A preference bends the order in which tasks start, longest first, so it has to save something.
+        """
+        held = Counter[str | None]()
         for ref in refs_in(dict(call)):
-            if isinstance(ref, BlobRef) and ref in self._holders:
-                held[self._holders[ref]] += ref.size
-        return max(held, key=held.__getitem__, default=None)
+            if isinstance(ref, BlobRef):
+                held[self._holders.get(ref)] += ref.size
+        needed = max(LEAST_BYTES, LEAST_SHARE * held.total())
+        return next((worker for worker, size in held.items() if size >= needed), None)

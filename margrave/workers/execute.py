@@ -33,7 +33,8 @@ class Runner:
                 self._site.ledger.tasks.give_back(claim)
             raise
         except Exception as error:
-            self._site.ledger.tasks.fail(claim, describe(error), exit_status(error))
+            if not self._site.ledger.tasks.fail(claim, describe(error), exit_status(error)):
+                raise Stopped from error  # the job went on without it, and may have deleted its inputs
             raise
 
     def _attempt(self, claim: Claim) -> None:

@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 
 from tests.support.network import Network, with_mount
-from tests.support.servers import S3, Postgres, Redis
+from tests.support.servers import S3, Postgres, Redis, wait_until
 
 
 def test_a_worker_is_cut_off_in_mid_job(root, needed, alone, reference, home):
@@ -44,4 +44,4 @@ def test_a_worker_is_cut_off_in_mid_job(root, needed, alone, reference, home):
         assert list(home.iterdir()) == []
 
         hosts[victim].reconnect()
-        victim.wait_for("another worker meanwhile")
+        wait_until(lambda: "another worker meanwhile" in victim.text or "called off" in victim.text, cluster.logs)

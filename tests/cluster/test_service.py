@@ -54,10 +54,10 @@ def test_a_small_job_is_not_starved_by_a_large_one(cluster, site, redis):
 def test_workers_keep_to_their_inputs_and_report_bad_input(cluster, site, redis):
     cluster.workers(2)
     with closing(Broker(redis.url)) as broker, running(site, broker=broker) as run:
-        [result] = run.map("first", toy.count_to, [{"size": 4}])
+        [chunk] = run.map("first", toy.count_to, [{"size": 99_999}])
         for number in range(30):
-            [result] = run.map(f"next-{number}", toy.add_up, [{"parts": [result["numbers"]]}])
-        assert result.facts == {"total": 10}
+            [result] = run.map(f"next-{number}", toy.add_up, [{"parts": [chunk["numbers"]]}])
+        assert result.facts == {"total": 99_999 * 50_000}
         # Without affinity, Redis would hand the rounds to the two in turn.
         workers = [pid for *_, pid in cluster.attempts()]
         assert sum(first != second for first, second in pairwise(workers)) < 8

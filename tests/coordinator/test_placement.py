@@ -2,12 +2,14 @@ from margrave.coordinator.placement import Placement
 from margrave.storage.blobs import BlobRef
 
 
-def test_the_worker_with_the_most_bytes_is_preferred():
-    small, other, large, unknown = (BlobRef(f"blob-{size}", 0, size, "") for size in (10, 11, 15, 99))
+def test_a_worker_is_preferred_if_it_holds_most_of_large_inputs():
+    tiny, small, other, large, unknown = (BlobRef("blob", 0, size * 2**10, "") for size in (1, 500, 501, 2000, 9000))
     placement = Placement()
-    placement.learn("a", [small, {"x": other}])
+    placement.learn("a", [tiny, small, {"x": other}])
     placement.learn("b", [large])
-    assert placement.holder({"x": small, "y": large, "z": unknown}) == "b"
-    assert placement.holder({"x": [small, [other]], "y": large}) == "a"
+    assert placement.holder({"x": small, "y": large}) == "b"
+    assert placement.holder({"x": [small, [other]], "size": 3}) == "a"
+    for inputs in [tiny], [small, other, large], [large, unknown], []:
+        assert placement.holder({"x": inputs}) is None
     placement.forget([large])
-    assert placement.holder({"y": large, "size": 3}) is None
+    assert placement.holder({"y": large}) is None

@@ -44,7 +44,7 @@ def test_only_the_latest_attempt_commits(site, start, claim):
     latest = claim()
     assert not tasks.expire(round_id)
     assert tasks.renew([late, latest], LONG) == {(latest.id, 2)}
-    tasks.fail(late, "ignored", 1)
+    assert not tasks.fail(late, "ignored", 1)
     assert not tasks.finish(late, {}, {"by": "late"}, 0)
     assert tasks.finish(latest, {}, {"by": "latest"}, 0)
     assert tasks.finish(latest, {}, {"by": "latest"}, 0), "a commit whose answer was lost is repeated"

@@ -105,8 +105,9 @@ class Tasks:
         result = {"parts": parts, "facts": facts, "seconds": seconds}
         return bool(self._database.change(_FINISH, task=claim.id, my_attempt=claim.attempt, **result))
 
-    def fail(self, claim: Claim, error: str, exit_status: int) -> None:
-        self._leave(claim, state="failed", error=error, exit_status=exit_status)
+    def fail(self, claim: Claim, error: str, exit_status: int) -> bool:
+        """False if the task is no longer this attempt's."""
+        return self._leave(claim, state="failed", error=error, exit_status=exit_status)
 
     def give_back(self, claim: Claim) -> None:
         self._leave(claim, state="pending")
@@ -130,6 +131,6 @@ class Tasks:
         """The ``parts``, ``facts`` and ``worker`` of each task of a finished round."""
         return self._database.rows(_RESULTS, round=round_id)
 
-    def _leave(self, claim: Claim, **columns: Any) -> None:
+    def _leave(self, claim: Claim, **columns: Any) -> bool:
         leave = _ATTEMPT.where(tasks.c.state == "running").values(**columns)
-        self._database.change(leave, task=claim.id, my_attempt=claim.attempt)
+        return bool(self._database.change(leave, task=claim.id, my_attempt=claim.attempt))
