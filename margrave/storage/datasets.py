@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -67,10 +68,21 @@ def prepare(spec: DataSpec, blobs: Blobs, prefix: str | None = None) -> Prepared
 
     files = find_files(spec.paths + spec.test)
     prefix = prefix or f"datasets/{fingerprint(spec)}"
+    training, notes = _training_files(spec)
     with closing(Spill()) as spill:
-        prepared = _store(Survey(spec, find_files(spec.paths), spill), blobs, prefix)
+        prepared = _store(Survey(spec, training, spill), blobs, prefix)
     _check_unchanged(files, find_files(spec.paths + spec.test))
-    return prepared
+    return replace(prepared, notes=[*prepared.notes, *notes])
+
+
+def _training_files(spec: DataSpec) -> tuple[list[File], list[str]]:
+    """Each file once, and none of the test files, which a folder or a pattern may take in; and notes on those."""
+    files = {os.path.realpath(file.path): file for file in find_files(spec.paths)}
+    tested = {os.path.realpath(file.path) for file in find_files(spec.test)}
+    own = [file for path, file in files.items() if path not in tested]
+    if not own:
+        return list(files.values()), ["The test rows include the training rows, so the scores are too good"]
+    return own, [f"Left out of training, as it is tested on: {files[path].name}" for path in files if path in tested]
 
 
 def _store(survey: "Survey", blobs: Blobs, prefix: str) -> Prepared:

@@ -7,10 +7,10 @@ import secrets
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath
 from typing import Any
 
 from margrave.errors import InputError, MargraveError, printable, redact
@@ -115,8 +115,11 @@ def _local(pattern: str) -> list[File]:
     matches = [pattern] if Path(pattern).exists() else sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207
     paths: dict[Path, None] = {}
     for match in map(Path, matches):
-        below = [path for path in sorted(match.rglob("*")) if path.is_file() and _is_data(path.relative_to(match))]
-        paths |= dict.fromkeys(below if match.is_dir() else [match])
+        if match.is_dir():
+            below = {str(path): path.stat().st_size for path in sorted(match.rglob("*")) if path.is_file()}
+            paths |= dict.fromkeys(map(Path, _data_files(str(match), below)))
+        elif matches == [pattern] or match.name != "_SUCCESS":
+            paths[match] = None
     return [File(str(path), _version(path.stat())) for path in paths]
 
 
@@ -135,7 +138,7 @@ def _remote(url: str) -> list[File]:
         entries = files.glob(root, detail=True)
     else:
         below = files.find(root, detail=True)
-        entries = {key: below[key] for key in below if _is_data(PurePosixPath(key).relative_to(root))}
+        entries = {key: below[key] for key in _data_files(root, {key: below[key]["size"] for key in below})}
     return [
         File(f"s3://{key}", f"{entry['size']}-{entry['ETag']}")
         for key, entry in sorted(entries.items())
@@ -143,9 +146,15 @@ def _remote(url: str) -> list[File]:
     ]
 
 
-def _is_data(relative: PurePosixPath | Path) -> bool:
-    """Hidden files, and those such as Spark's _SUCCESS, are no part of a folder's table."""
-    return not any(part.startswith((".", "_")) for part in relative.parts)
+def _data_files(folder: str, sizes: Mapping[str, int]) -> list[str]:
+    """Of the files below a folder, those of its table: not hidden ones, Spark's _SUCCESS, or its empty parts."""
+    parts = {path: PurePath(path).relative_to(folder).parts for path in sizes}
+    if any("_delta_log" in own for own in parts.values()):
+        raise InputError(
+            f"{File(folder, '').name} holds a Delta table, whose files include rows that were since changed or "
+            "deleted. Export it as plain Parquet"
+        )
+    return [path for path in sizes if sizes[path] and not any(part.startswith((".", "_")) for part in parts[path])]
 
 
 def _system(url: str) -> tuple[Any, str]:

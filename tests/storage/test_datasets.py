@@ -138,3 +138,19 @@ def test_requests_and_results_survive_json():
 def test_a_wrong_option_is_named(options):
     with pytest.raises(InputError, match=f"--{next(iter(options))}"):
         read("example:iris", **options)
+
+
+def test_a_test_file_in_the_training_folder_is_not_trained_on(tmp_path):
+    write(tmp_path / "data" / "train.csv", [HEADER, *people(40)])
+    write(tmp_path / "data" / "test.csv", [HEADER, *people(20, seed=1)])
+    found = read(tmp_path / "data", test=tmp_path / "data" / ".." / "data" / "test.csv")
+    np.testing.assert_array_equal(found.x, read(tmp_path / "data" / "train.csv").x)
+    assert found.prepared.test.rows == 20
+    assert "Left out of training, as it is tested on" in found.notes
+    assert "the scores are too good" in read(tmp_path / "data", test=tmp_path / "data").notes
+
+
+def test_a_file_that_is_named_twice_has_no_rows_on_both_sides_of_a_holdout(tmp_path):
+    path = write(tmp_path / "people.csv", [HEADER, *people(40)])
+    found = read([tmp_path, path], holdout=0.25)
+    assert (found.prepared.train.rows, found.prepared.test.rows) == (30, 10)

@@ -17,7 +17,7 @@ _TEXT_TYPES = {kind().id for kind in (pa.string, pa.large_string, pa.string_view
 _WHOLE = re.compile(r"-?\d+\.0+")
 _MISSING = {"", "?", "na", "n/a", "n.a.", "nan", "null", "\\n", "<na>", "nat", "#n/a", "#na", "#nv"}
 _MISSING |= {"#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
-_MISSING_NUMBER = _MISSING | {"none", "-", "--", "."}
+_MISSING_NUMBER = _MISSING | {"none", "-", "--", "\u2013", "\u2014", "."}
 
 
 class BadCell(Exception):
@@ -46,8 +46,8 @@ def fold(text: str) -> str:
 
 
 def name_key(name: str) -> str:
-    """What spellings of one column name share."""
-    return " ".join(unicodedata.normalize("NFKC", tidy(name)).casefold().split())
+    """What spellings of one column name share. numpy writes a # before the first."""
+    return " ".join(unicodedata.normalize("NFKC", tidy(name)).casefold().split()).removeprefix("# ")
 
 
 def is_missing(text: str, *, among_labels: bool = False) -> bool:
@@ -77,8 +77,12 @@ def is_text(kind: pa.DataType) -> bool:
 
 def as_text(cells: pa.Array) -> pa.Array:
     """Cells of any plain type as strings."""
+    if isinstance(cells, pa.StringArray):
+        return cells
+    if isinstance(cells.type, pa.UuidType):
+        return pa.array([cell and str(cell) for cell in cells.to_pylist()], pa.string())
     try:
-        return cells if isinstance(cells, pa.StringArray) else cells.cast(pa.string())
+        return cells.cast(pa.string())
     except pa.ArrowException as error:
         raise BadCell(0, f"values of the type {cells.type} cannot be read as text ({error})") from None
 
@@ -96,7 +100,7 @@ def raw_bytes(cells: pa.Array) -> bytes:
 
 def distinct(cells: pa.Array) -> tuple[list[str], Array]:
     """The distinct cells as text, in the order of their first rows, and each row's index among them."""
-    if pa.types.is_dictionary(cells.type) or pa.types.is_null(cells.type) or pa.types.is_nested(cells.type):
+    if isinstance(cells, pa.DictionaryArray | pa.NullArray | pa.ExtensionArray) or pa.types.is_nested(cells.type):
         cells = as_text(cells)
     encoded = pc.dictionary_encode(cells, null_encoding="encode")
     return [text or "" for text in as_text(encoded.dictionary).to_pylist()], as_numpy(encoded.indices)

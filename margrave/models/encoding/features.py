@@ -12,7 +12,7 @@ from scipy import sparse
 
 from margrave.algorithms.rows import Array, Arrays, Rows
 from margrave.errors import InputError
-from margrave.models.encoding.cells import BadCell, convert, fold, tidy
+from margrave.models.encoding.cells import BadCell, convert, fold, is_missing, tidy
 from margrave.models.encoding.labels import Labels
 from margrave.models.encoding.limits import MAX_INDEX
 from margrave.models.encoding.names import Header
@@ -37,7 +37,13 @@ class Column:
         return tidy(text) if self.exact else fold(text)
 
     def code(self, text: str) -> int:
-        return self._codes.get(self.key(text), NO_CATEGORY)
+        """A cell that says "missing" in another way than training did, as R's NA for a blank, is the same category."""
+        code = self._codes.get(self.key(text), NO_CATEGORY)
+        return self._missing if code == NO_CATEGORY and not self.exact and is_missing(text, among_labels=True) else code
+
+    @cached_property
+    def _missing(self) -> int:
+        return next((code for key, code in self._codes.items() if is_missing(key, among_labels=True)), NO_CATEGORY)
 
     @cached_property
     def _codes(self) -> dict[str, int]:

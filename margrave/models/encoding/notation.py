@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from margrave.models.encoding.limits import MAX_MAGNITUDE
 from margrave.models.encoding.numbers import marks_that_fit, read_numbers
 
 NUMBER, DATE, TEXT = "number", "date", "text"
-_ENOUGH = 200
+_ENOUGH, _RUN_CELLS = 200, 2**12
 
 
 @dataclass(frozen=True)
@@ -43,14 +44,15 @@ class Notation:
     def read(self, columns: Mapping[str, pa.Array], kinds: Mapping[str, str], rows: int) -> Array:
         """Column-ordered values of shape (rows, len(kinds)): NaN where one is missing, and 0 in text columns."""
         values = np.zeros((len(kinds), rows))
-        for slot, (name, kind) in enumerate(kinds.items()):
+        for slot, kind, names in _runs(columns, kinds, rows):
+            cells = pa.concat_arrays([columns[name] for name in names]) if len(names) > 1 else columns[names[0]]
             try:
                 if kind == NUMBER:
-                    values[slot] = read_numbers(columns[name], self.decimal or ".")
+                    values[slot : slot + len(names)] = read_numbers(cells, self.decimal or ".").reshape(-1, rows)
                 elif kind == DATE:
-                    values[slot] = read_dates(columns[name], self.dates or "dmy")
+                    values[slot] = read_dates(cells, self.dates or "dmy")
             except BadCell as bad:
-                raise BadCell(bad.row, bad.problem, name) from None
+                raise BadCell(bad.row % rows, bad.problem, names[bad.row // rows]) from None
         if (found := first_too_large(values.T)) is not None:
             row, name = found[0], list(kinds)[found[1]]
             raise BadCell(row, too_large(str(columns[name][row])), name)
@@ -58,6 +60,17 @@ class Notation:
 
     def _assumed(self, text: str) -> str | None:
         return None if "," in text or self.doubts_points else "."
+
+
+def _runs(columns: Mapping[str, pa.Array], kinds: Mapping[str, str], rows: int) -> Iterator[tuple[int, str, list[str]]]:
+    """The first slot, kind and names of columns to read at once. In a wide table, calls cost more than cells do."""
+    slot = 0
+    for (kind, spelt), group in groupby(kinds, lambda name: (kinds[name], isinstance(columns[name], pa.StringArray))):
+        names = list(group) if rows else []
+        size = max(_RUN_CELLS // max(rows, 1), 1) if kind == NUMBER and spelt else 1
+        for start in range(0, len(names), size):
+            yield slot + start, kind, names[start : start + size]
+        slot += len(names)
 
 
 def first_too_large(values: Array) -> tuple[int, ...] | None:

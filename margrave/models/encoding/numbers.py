@@ -39,7 +39,10 @@ def to_number(text: str, mark: str) -> float | None:
     """The value of ``text`` where ``mark`` is the decimal mark, or None if it is no number."""
     if len(text) > 400:
         return None
-    text = unicodedata.normalize("NFKC", tidy(text)).translate(_ORNAMENTS).strip()
+    whole = unicodedata.normalize("NFKC", tidy(text))
+    text = whole.translate(_ORNAMENTS).strip()
+    if text == "-" and len(whole) > 1:
+        return 0.0  # as Excel's accounting format shows it: $ -
     divisor = 1.0
     if text.startswith("(") and text.endswith(")"):
         text = f"-{text[1:-1].strip()}"

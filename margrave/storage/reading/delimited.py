@@ -78,6 +78,7 @@ class Delimited(Table):
                 if any(b"\n" in content or b"\r" in content for content in map(raw_bytes, columns)):
                     return done  # a stray quote may have swallowed rows
                 columns = _without_blank_rows(columns)
+                self.empty_rows += batch.num_rows - len(columns[0])
                 if len(columns[0]):
                     yield columns
                     done += len(columns[0])
@@ -95,7 +96,7 @@ class Delimited(Table):
                 own_lines.append(line)
                 yield line
 
-        number = layout.start + 1
+        number, self.empty_rows = layout.start + 1, 0
         try:
             for cells in split(lines(), layout.separator):
                 if len(own_lines) > 1 or (cells[-1:] and cells[-1].endswith(("\n", "\r"))):
@@ -104,6 +105,8 @@ class Delimited(Table):
                     if len(cells) < width or any(map(str.strip, cells[width:])):
                         raise self._ragged(number, own_lines[0], len(cells))
                     yield number, cells[:width]
+                elif len(cells) >= width:
+                    self.empty_rows += 1
                 number += len(own_lines)
                 own_lines.clear()
         except csv.Error:

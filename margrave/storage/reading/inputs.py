@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from margrave.algorithms.rows import Array, Rows
 from margrave.errors import InputError
-from margrave.models.encoding.cells import convert, counted, listed, shown, tidy
+from margrave.models.encoding.cells import convert, counted, is_text, listed, shown, tidy
 from margrave.models.encoding.features import BEYOND, FILLED, UNSEEN, Encoding, Tally
 from margrave.models.encoding.labels import NO_LABEL
 from margrave.models.encoding.limits import MAX_CLASSES
@@ -18,7 +18,6 @@ from margrave.models.encoding.names import Header
 from margrave.models.encoding.notation import Notation
 from margrave.storage.chunks import Part
 from margrave.storage.files import find_files
-from margrave.storage.reading.delimited import Delimited
 from margrave.storage.reading.layout import Expected
 from margrave.storage.reading.sources import open_table
 from margrave.storage.reading.table import Batch, Table, in_order
@@ -35,7 +34,7 @@ class Inputs:
         self._tally: Tally = Counter()
         self._remarks: dict[str, None] = {}
         self._strangers: dict[str, int] = {}
-        self._stranger_rows = self._unlabelled = 0
+        self._stranger_rows = self._unlabelled = self._empty_rows = 0
 
     @property
     def classes(self) -> list[str]:
@@ -93,6 +92,8 @@ class Inputs:
                 notes.append(f"{opening}: {listed(found, 30)}")
         if beyond := self._tally[BEYOND, ""]:
             notes.append(f"Ignored {counted(beyond, 'value')} with an index outside those of training")
+        if self._empty_rows:
+            notes.append(f"Skipped {counted(self._empty_rows, 'row')} in which every cell is empty")
         if self._unlabelled:
             notes.append(f"Left out {counted(self._unlabelled, 'row')} with no label")
         if self._strangers:
@@ -116,6 +117,7 @@ class Inputs:
                 for rows, kept, batch, tally in in_order(self._steps(table, choose, label)):
                     self._tally.update(tally)
                     yield rows, kept, batch
+                self._empty_rows += table.empty_rows
 
     def _steps(
         self, table: Table, choose: Callable[[Header], list[int]], label: str | None
@@ -128,7 +130,6 @@ class Inputs:
             kept = choose(table.header)
         if table.skipped:
             self._remarks[f"Skipped {counted(table.skipped, 'line')} above the rows of {table.name}"] = None
-        typed = not isinstance(table, Delimited)
         if encoding.columns and table.header.named != encoding.header.named:
             lacking = "The model's training file" if table.header.named else shown(table.name)
             self._remarks[f"{lacking} has no header, so columns are matched by position"] = None
@@ -140,8 +141,7 @@ class Inputs:
                     rows = encoding.encode_cells(cells, kinds, notation, batch.rows, tally)
                 else:
                     rows = encoding.encode_indexed(batch.indexed, tally)
-            own = [batch.columns[at] for at in kept]
-            return rows, own if typed else list(map(pc.ascii_trim_whitespace, own)), batch, tally
+            return rows, [_unpadded(batch.columns[at], table.declared_type(at)) for at in kept], batch, tally
 
         notation = Notation(self._options.decimal, self._options.dates, table.doubts_points)
         for batch in table.batches([*positions.values(), *kept]):
@@ -149,3 +149,7 @@ class Inputs:
             with batch.located():
                 notation = notation.settled(cells, kinds, encoding.notation)
             yield partial(encode, batch, cells, notation)
+
+
+def _unpadded(cells: pa.Array, declared: pa.DataType | None) -> pa.Array:
+    return pc.ascii_trim_whitespace(cells) if declared is None and is_text(cells.type) else cells

@@ -70,6 +70,8 @@ def find_layout(head: Sequence[str], options: ReadOptions, expected: Expected) -
     records = list(_records(head, separator))
     if not records:
         raise InputError("there are no rows")
+    if separator == " " and options.header is not False:
+        records = [_uncommented(record, expected) for record in records]
     if options.skip is None and options.header is not False:
         records = _without_preamble(records, expected)
     first, body = records[0], [record.cells for record in records[1:]]
@@ -82,7 +84,7 @@ def find_layout(head: Sequence[str], options: ReadOptions, expected: Expected) -
         # Either each row ends with a separator, or it starts with a name of its own, as R writes them.
         if not any(tidy(cells[-1]) for cells in body[:-1]):
             names = [*names, ""]
-        elif len({cells[0] for cells in body}) == len(body) and head[first.start].startswith('"'):
+        elif _are_row_names([cells[0] for cells in body], head[first.start], separator):
             names = ["", *names]
     ruled = bool(body) and all(not cell.strip("- ") for cell in body[0])  # an underline, or units that are all none
     return Layout(separator, Header.of(names), hidden + first.start + ruled, hidden + records[ruled].end)
@@ -97,6 +99,18 @@ def _records(head: Sequence[str], separator: str) -> Iterator[Record]:
             start = reader.line_num
     except csv.Error:
         return  # reading the rows will say what is wrong here
+
+
+def _uncommented(record: Record, expected: Expected) -> Record:
+    """A header without the # that numpy and gnuplot put before it."""
+    is_header = record.cells[0] == "#" and expected.heads(record.cells[1:], [])
+    return Record(record.start, record.end, record.cells[1:]) if is_header else record
+
+
+def _are_row_names(cells: Sequence[str], header: str, separator: str) -> bool:
+    """Between commas, one cell too many is more often a decimal comma. A measurement is no name."""
+    plain = separator in "\t " and all(cell.isdecimal() or not _is_value(cell) for cell in cells)
+    return len(set(cells)) == len(cells) and (plain or header.startswith('"'))
 
 
 def _usual_width(records: Sequence[Record]) -> tuple[int, float]:
@@ -147,8 +161,8 @@ def _is_comment(record: Record, width: int) -> bool:
 def _is_header(first: Sequence[str], body: Sequence[Sequence[str]], expected: Expected) -> bool:
     if expected.heads(first, body):
         return True
-    if len(first) > 3 and [tidy(cell) for cell in first] == [str(number) for number in range(len(first))]:
-        return True  # as pandas names the columns of an array
+    if _counts_columns(first, body):
+        return True
     sample = [at for at in range(len(first)) if min(at, len(first) - 1 - at) < _SAMPLE_COLUMNS and first[at].strip()]
     rows = [cells for cells in body[:_SAMPLE_ROWS] if len(cells) >= len(first)]
     above_values = [at for at in sample if not is_missing(first[at]) and _are_values([cells[at] for cells in rows])]
@@ -162,6 +176,15 @@ def _is_header(first: Sequence[str], body: Sequence[Sequence[str]], expected: Ex
     if expected.header is not None and not expected.header.named:
         return False
     return not any(_is_value(first[at]) for at in sample) and len({first[at] for at in sample}) == len(sample)
+
+
+def _counts_columns(first: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
+    """Whether the row is 0, 1, 2 ..., as pandas names the columns of an array, beside an index or added columns."""
+    numbers = [tidy(cell) for cell in first if tidy(cell).isdecimal()]
+    if len(first) < 4 or len(numbers) < 3 or numbers != [str(number) for number in range(len(numbers))]:
+        return False
+    others = [at for at, cell in enumerate(first) if not tidy(cell).isdecimal()]
+    return not any(_is_value(first[at]) or _recurs(first, body, at) for at in others)
 
 
 def _recurs(first: Sequence[str], body: Sequence[Sequence[str]], position: int) -> bool:

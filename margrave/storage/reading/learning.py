@@ -31,7 +31,7 @@ class Learner:
 
     def __init__(self, survey: Survey) -> None:
         self._survey, roles = survey, survey.roles
-        self._left_out: dict[str, str] = dict.fromkeys(roles.row_names, "it names the rows")
+        self._left_out = dict(survey.left_out)
         self._remarks: list[str] = []
         self._blanks: list[str] = []
         self._rarities: list[str] = []

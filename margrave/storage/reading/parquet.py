@@ -22,7 +22,11 @@ class Parquet(Table):
         with self._explained():
             # Without a buffer size, Arrow holds a whole row group of every column.
             self._file = pyarrow.parquet.ParquetFile(
-                pa.OSFile(bytes(path)), buffer_size=2**16, pre_buffer=False, page_checksum_verification=True
+                pa.OSFile(bytes(path)),
+                buffer_size=2**16,
+                pre_buffer=False,
+                page_checksum_verification=True,
+                coerce_int96_timestamp_unit="us",  # as nanoseconds, Spark's 9999-12-31 wraps round to 1816
             )
             self._schema = self._file.schema_arrow
             self._stored = self._schema.names

@@ -1,5 +1,6 @@
 """Which column is the label, which the weight, and which are features."""
 
+import re
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,7 +13,7 @@ from margrave.models.encoding.notation import NUMBER, TEXT
 from margrave.storage.reading.table import Table
 from margrave.storage.spec import DataSpec
 
-_ROW_NAMES = ("id", "(column 1)", "unnamed: 0", "__index_level_0__")
+_ROW_NAMES = re.compile(r"id|\(column 1\)|unnamed: 0(\.\d+)*|\.\.\.1|__index_level_\d+__|__null_dask_index__")
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Roles:
         told |= {header.choose(name, "--text"): TEXT for name in spec.text}
         aside = {label, weight, *dropped}
         others = [name for name in header.names if name not in aside]
-        row_names = [name for name in others if name_key(name) in _ROW_NAMES and name not in told]
+        row_names = [name for name in others if _ROW_NAMES.fullmatch(name_key(name)) and name not in told]
         features = tuple(name for name in others if name not in row_names)
         label_type = _label_type(table.declared_type(header.names.index(label)))
         return cls(header, table.indexed, label, label_type, weight, tuple(dropped), tuple(row_names), features, told)

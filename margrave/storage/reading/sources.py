@@ -11,6 +11,7 @@ from margrave.storage.reading.delimited import Delimited
 from margrave.storage.reading.examples import Example
 from margrave.storage.reading.layout import Expected
 from margrave.storage.reading.libsvm import Libsvm, looks_like_libsvm
+from margrave.storage.reading.partitions import with_partitions
 from margrave.storage.reading.table import Table
 from margrave.storage.reading.text import Text
 from margrave.storage.spec import EXAMPLE, ReadOptions
@@ -20,6 +21,13 @@ _ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 @contextmanager
 def open_table(file: File, options: ReadOptions, expected: Expected) -> Iterator[Table]:
+    with _open(file, options, expected) as table:
+        wanted = [*expected.given, *(expected.header.names if expected.header else ())]
+        yield table if table.indexed else with_partitions(table, file, wanted)
+
+
+@contextmanager
+def _open(file: File, options: ReadOptions, expected: Expected) -> Iterator[Table]:
     if file.path.startswith(EXAMPLE):
         yield Example(file.path)
         return

@@ -54,6 +54,8 @@ class Table(ABC):
     doubts_points = False
     skipped = 0
     """The number of titles, notes and rules above the rows."""
+    empty_rows = 0
+    """The number of rows of nothing but separators that ``batches`` has passed over."""
 
     @abstractmethod
     def batches(self, positions: Sequence[int]) -> Iterator[Batch]:

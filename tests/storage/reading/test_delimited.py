@@ -173,3 +173,33 @@ def test_options_settle_what_reads_in_two_ways(tmp_path):
     assert read(path, scale="none", decimal=",", dates="dmy").x.tolist() == [[1234, 31], [7, 2]]
     trained = read(path, scale="none", decimal=".", dates="mdy")
     assert trained.x.tolist() == trained.encode(path)[0].tolist() == [[1.234, 1], [7, 59]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",0,1,2,3\n0,0.5,7,1,0\n1,1.5,8,2,1\n",  # pandas, of an array
+        "0,1,2,y\n0.5,7,1,0\n1.5,8,2,1\n",
+        "0,1,2,y\n0.5,7,1,u\n1.5,8,2,v\n",
+        "# a b c label\n0.5 7 1 0\n1.5 8 2 1\n",  # numpy
+        "a\tb\tc\tlabel\n1\t0.5\t7\t1\t0\n2\t1.5\t8\t2\t1\n3\t2.5\t9\t3\t1\n",  # R, without quotes
+        "       a  b  c  label\nAda  0.5  7  1      0\nBob  1.5  8  2      1\nCy   2.5  9  3      1\n",
+    ],
+)
+def test_headers_as_programs_write_them(text, tmp_path):
+    label = "label" if "label" in text else "5" if text[0] == "," else "4"
+    found = read(write(tmp_path / "table", text), label=label, scale="none")
+    assert found.x[:2].tolist() == [[0.5, 7, 1], [1.5, 8, 2]]
+    assert len(found.prepared.classes) == 2
+
+
+def test_numpys_mark_is_no_part_of_the_first_name(tmp_path):
+    found = read(write(tmp_path / "train.csv", "# a,b,label\n1,2,0\n3,4,1\n"), scale="none")
+    assert found.encode(write(tmp_path / "new.csv", "b,a\n6,5\n"))[0].tolist() == [[5, 6]]
+
+
+@pytest.mark.parametrize("last", ["3,4\n", "3,4\n   \n"])
+def test_a_row_that_gets_no_prediction_for_being_empty_is_counted(last, tmp_path):
+    found = read(write(tmp_path / "train.csv", "a,b,label\n1,2,0\n3,4,1\n"), scale="none")
+    x, notes = found.encode(write(tmp_path / "new.csv", f"a,b\n1,2\n,\n\n{last}"))
+    assert (x.tolist(), notes) == ([[1, 2], [3, 4]], "Skipped 1 row in which every cell is empty")

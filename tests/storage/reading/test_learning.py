@@ -184,3 +184,56 @@ def test_weights_are_no_feature(tmp_path):
     found = column(tmp_path, [0.5, 2, 0, 3], weight="x")
     assert found.train["weight"].tolist() == [0.5, 2, 0, 3]
     assert (found.prepared.train.class_weights, found.prepared.train.features) == ([0.5, 5], 1)
+
+
+@pytest.mark.parametrize("name", ["PassengerId", "customer_id", "index", "RowNumber", "Sr. No.", "Unnamed: 0.1"])
+def test_a_running_number_cannot_give_away_the_labels_of_a_sorted_file(name, tmp_path):
+    path = write(tmp_path / "sorted.csv", [[name, "x", "label"], *([at + 1, at % 7, at // 15] for at in range(30))])
+    found = read(path)
+    assert [column.name for column in found.encoding.columns] == ["x"]
+    assert f"the rows: {name}" in found.notes
+    assert read(path, number=[name]).x.shape[1] == 2
+
+
+def test_an_index_that_measures_and_a_count_of_days_are_features(tmp_path):
+    rows = [["price index", "day", "paid", "label"], *([at % 7, at, at, at % 2] for at in range(30))]
+    assert read(write(tmp_path / "table.csv", rows)).x.shape[1] == 3
+
+
+def test_postal_codes_are_categories_and_padded_hours_are_numbers(tmp_path):
+    assert column(tmp_path, ["10001", "02134", ""] * 4).encoding.columns[0].categories == ("", "02134", "10001")
+    assert column(tmp_path, ["0930", "1100"] * 2).x[:2, 0].tolist() == [930, 1100]
+    assert column(tmp_path, ["10001", "94110"] * 2).x[:2, 0].tolist() == [10001, 94110]
+
+
+def test_an_accountants_dash_is_zero_and_a_bare_one_is_missing(tmp_path):
+    assert column(tmp_path, [" $ -   ", " $ 4.50 ", "\u2013", " $ (1.50)"]).x[:, 0].tolist() == [0, 4.5, 1, -1.5]
+
+
+@pytest.mark.parametrize(("trained", "given"), [("NA", ""), ("", "NA"), ("?", "")])
+def test_a_missing_category_is_one_however_a_later_file_spells_it(trained, given, tmp_path):
+    found = column(tmp_path, [trained, "red", "blue"] * 2)
+    x, notes = found.encode(write(tmp_path / "new.csv", [["x", "n"], [given, 0]]))
+    assert (x.tolist(), notes) == (found.x[:1].tolist(), "")
+
+
+def test_the_word_none_is_a_category_also_before_the_column_shows_any_other(tmp_path):
+    write(tmp_path / "1.csv", "plan,label\nNone,a\nNone,b\n")
+    write(tmp_path / "2.csv", "plan,label\nGold,a\nNone,b\n")
+    assert read(tmp_path).x.tolist() == [[0, 1], [0, 1], [1, 0], [0, 1]]
+
+
+def test_a_column_that_only_later_files_have_is_named(tmp_path):
+    write(tmp_path / "1.csv", "x,label\n1,a\n2,b\n")
+    write(tmp_path / "2.csv", "label,y,X\na,7,3\n")
+    found = read(tmp_path, scale="none")
+    assert found.x.tolist() == [[1], [2], [3]]
+    assert "Left out, as the first file lacks it: y" in found.notes
+
+
+def test_a_bad_cell_of_a_wide_table_is_named_by_its_own_line_and_column(tmp_path):
+    rows = [[*(f"g{at}" for at in range(300)), "label"], *([*range(row, row + 300), row % 2] for row in range(40))]
+    assert read(write(tmp_path / "wide.csv", rows), scale="none").x.tolist() == [row[:-1] for row in rows[1:]]
+    rows[17][250] = "oops"
+    with pytest.raises(InputError, match="line 18, column 'g250': 'oops'"):
+        read(write(tmp_path / "wide.csv", rows))

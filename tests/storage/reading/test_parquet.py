@@ -1,5 +1,6 @@
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -65,3 +66,15 @@ def test_infinity_and_damage_are_named(tmp_path):
         read(path)
     with pytest.raises(InputError, match="cut short or damaged"):
         read(write(path, path.read_bytes()[:-20]))
+
+
+def test_sparks_timestamps_reach_the_year_9999(tmp_path):
+    table = pa.table({"until": [datetime(9999, 12, 31), datetime(1970, 1, 2)], "label": ["a", "b"]})
+    pq.write_table(table, tmp_path / "table", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert read(tmp_path / "table", scale="none").x[:, 0].tolist() == [(date.max - date(1970, 1, 1)).days, 1]
+
+
+def test_uuids_are_text(tmp_path):
+    first, second = UUID(int=2**127), UUID(int=255)
+    found = read(parquet(tmp_path, shop=pa.array([first.bytes, None, second.bytes], pa.uuid())))
+    assert found.encoding.columns[0].categories == ("", str(second), str(first))
