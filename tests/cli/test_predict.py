@@ -266,3 +266,9 @@ def test_a_million_sparse_columns_need_little_memory(succeed, tmp_path):
     finally:
         tracemalloc.stop()
     assert report["metrics"]["accuracy"] == 1
+
+
+def test_an_examples_columns_can_be_kept(succeed, tmp_path):
+    succeed("train", "example:digits", "-o", tmp_path / "model")
+    succeed("predict", tmp_path / "model", "example:digits", "-o", tmp_path / "out.csv", "--keep", "label")
+    assert pd.read_csv(tmp_path / "out.csv")["label"][:3].tolist() == [0, 1, 2]

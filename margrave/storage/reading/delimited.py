@@ -15,19 +15,23 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from margrave.errors import InputError
-from margrave.models.encoding.cells import counted, raw_bytes, shown
+from margrave.models.encoding.cells import counted, is_missing, name_key, raw_bytes, shown
 from margrave.models.encoding.limits import MAX_LINE
+from margrave.models.encoding.numbers import is_number
 from margrave.storage.reading.layout import SEPARATORS, Expected, find_layout, split
 from margrave.storage.reading.table import Batch, Table, batch_rows
 from margrave.storage.reading.text import Text
 from margrave.storage.spec import ReadOptions
 
 _BYTES_PER_COLUMN, _LARGEST_BLOCK = 1024, 2**24
+_EMPTY = "in which every cell is empty"
+_TOTALS = ("total", "totals", "grand total", "sum")
 
 
 class Delimited(Table):
     def __init__(self, text: Text, head: Sequence[str], options: ReadOptions, expected: Expected) -> None:
         self.name, self._text = text.name, text
+        self.passed_over: dict[str, int] = {_EMPTY: 0}
         with self.named():
             self._layout = layout = find_layout(head, options, expected)
         self.header, mark = layout.header, layout.separator
@@ -41,10 +45,23 @@ class Delimited(Table):
 
     def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
         done = 0
-        for columns in self._columns():
+        for columns in self._without_totals(self._columns()):
             rows = len(columns[0])
             yield Batch({position: columns[position] for position in positions}, rows, partial(self._place, done))
             done += rows
+
+    def _without_totals(self, batches: Iterator[list[pa.Array]]) -> Iterator[list[pa.Array]]:
+        """Leave out the sums that a spreadsheet has under its last row."""
+        held = None
+        for columns in batches:
+            if held:
+                yield held
+            held = columns if _ends_with_totals(columns) else None
+            if not held:
+                yield columns
+        if held:
+            self.passed_over["of totals"] = 1
+            yield [cells[:-1] for cells in held]
 
     def _columns(self) -> Iterator[list[pa.Array]]:
         done = (yield from self._by_arrow()) if self._regular else 0
@@ -78,7 +95,7 @@ class Delimited(Table):
                 if any(b"\n" in content or b"\r" in content for content in map(raw_bytes, columns)):
                     return done  # a stray quote may have swallowed rows
                 columns = _without_blank_rows(columns)
-                self.empty_rows += batch.num_rows - len(columns[0])
+                self.passed_over[_EMPTY] += batch.num_rows - len(columns[0])
                 if len(columns[0]):
                     yield columns
                     done += len(columns[0])
@@ -96,7 +113,7 @@ class Delimited(Table):
                 own_lines.append(line)
                 yield line
 
-        number, self.empty_rows = layout.start + 1, 0
+        number, self.passed_over[_EMPTY] = layout.start + 1, 0
         try:
             for cells in split(lines(), layout.separator):
                 if len(own_lines) > 1 or (cells[-1:] and cells[-1].endswith(("\n", "\r"))):
@@ -106,7 +123,7 @@ class Delimited(Table):
                         raise self._ragged(number, own_lines[0], len(cells))
                     yield number, cells[:width]
                 elif len(cells) >= width:
-                    self.empty_rows += 1
+                    self.passed_over[_EMPTY] += 1
                 number += len(own_lines)
                 own_lines.clear()
         except csv.Error:
@@ -125,6 +142,15 @@ class Delimited(Table):
 
 def _transposed(rows: list[list[str]]) -> list[pa.Array]:
     return [pa.array([cell or None for cell in cells], pa.string()) for cells in zip(*rows, strict=True)]
+
+
+def _ends_with_totals(columns: list[pa.Array]) -> bool:
+    """Whether the last row starts with a word such as Total, which no row above has there, and goes on in numbers."""
+    last = (cells[-1].as_py() or "" for cells in columns)
+    at, word = next(((at, cell) for at, cell in enumerate(last) if cell.strip()), (0, ""))
+    if name_key(word).removesuffix(":") not in _TOTALS or len(columns[0]) == 1:
+        return False
+    return all(is_missing(cell) or is_number(cell) for cell in last) and word not in columns[at][:-1].to_pylist()
 
 
 def _without_blank_rows(columns: list[pa.Array]) -> list[pa.Array]:

@@ -20,7 +20,7 @@ from margrave.storage.chunks import Part
 from margrave.storage.files import find_files
 from margrave.storage.reading.layout import Expected
 from margrave.storage.reading.sources import open_table
-from margrave.storage.reading.table import Batch, Table, in_order
+from margrave.storage.reading.table import Batch, Table, in_order, passed_over_notes
 from margrave.storage.spec import ReadOptions
 
 _Encoded = tuple[Rows, list[pa.Array], Batch, Tally]
@@ -34,7 +34,8 @@ class Inputs:
         self._tally: Tally = Counter()
         self._remarks: dict[str, None] = {}
         self._strangers: dict[str, int] = {}
-        self._stranger_rows = self._unlabelled = self._empty_rows = 0
+        self._stranger_rows = self._unlabelled = 0
+        self._passed_over: Counter[str] = Counter()
 
     @property
     def classes(self) -> list[str]:
@@ -81,7 +82,7 @@ class Inputs:
             raise InputError(f"{self._files[0].name}: {found}; the model's classes are {listed(encoding.labels.names)}")
 
     def notes(self) -> list[str]:
-        notes = list(self._remarks)
+        notes = [*self._remarks, *passed_over_notes(self._passed_over)]
         for what, opening in (
             (FILLED, "Filled in missing cells"),
             (UNSEEN, "Cells with a category that training lacked"),
@@ -92,8 +93,6 @@ class Inputs:
                 notes.append(f"{opening}: {listed(found, 30)}")
         if beyond := self._tally[BEYOND, ""]:
             notes.append(f"Ignored {counted(beyond, 'value')} with an index outside those of training")
-        if self._empty_rows:
-            notes.append(f"Skipped {counted(self._empty_rows, 'row')} in which every cell is empty")
         if self._unlabelled:
             notes.append(f"Left out {counted(self._unlabelled, 'row')} with no label")
         if self._strangers:
@@ -117,7 +116,7 @@ class Inputs:
                 for rows, kept, batch, tally in in_order(self._steps(table, choose, label)):
                     self._tally.update(tally)
                     yield rows, kept, batch
-                self._empty_rows += table.empty_rows
+                self._passed_over.update(table.passed_over)
 
     def _steps(
         self, table: Table, choose: Callable[[Header], list[int]], label: str | None

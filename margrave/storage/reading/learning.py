@@ -21,7 +21,7 @@ from margrave.storage.chunks import Part
 from margrave.storage.reading.holdout import Holdout, held_rows, mark
 from margrave.storage.reading.kinds import kind_of_counts
 from margrave.storage.reading.survey import Block, Survey
-from margrave.storage.reading.table import in_order
+from margrave.storage.reading.table import in_order, passed_over_notes
 
 R = TypeVar("R")
 
@@ -91,7 +91,7 @@ class Learner:
         ]
         if unlabelled := sum(block.rows for block in self._survey.blocks) - int(self._class_rows.sum()):
             notes.append(f"Left out {counted(unlabelled, 'row')} with no label")
-        notes += self._omissions() + self._remarks
+        notes += passed_over_notes(self._survey.passed_over) + self._omissions() + self._remarks
         counts = {"Blank cells as a category of their own": self._blanks, "Categories seen only once": self._rarities}
         return notes + [f"{opening}: {listed(found, 30)}" for opening, found in counts.items() if found]
 

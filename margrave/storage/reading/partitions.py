@@ -41,6 +41,7 @@ class _Partitioned(Table):
     def __init__(self, table: Table, cells: Mapping[str, str | None]) -> None:
         self._table, self._cells = table, dict(enumerate(cells.values(), len(table.header.names)))
         self.name, self.doubts_points, self.skipped = table.name, table.doubts_points, table.skipped
+        self.passed_over = table.passed_over
         self.header = Header((*table.header.names, *cells), table.header.named)
         self.form = f"{table.form}, with {listed(cells)} from the folders' names"
 
@@ -51,4 +52,3 @@ class _Partitioned(Table):
         for batch in self._table.batches([at for at in positions if at not in self._cells] or [0]):
             added = {at: pa.repeat(pa.scalar(cell, pa.string()), batch.rows) for at, cell in self._cells.items()}
             yield replace(batch, columns=batch.columns | added)
-        self.empty_rows = self._table.empty_rows

@@ -66,6 +66,7 @@ class Survey:
     def __init__(self, spec: DataSpec, files: Sequence[File], spill: Spill) -> None:
         self.spec, self.spill = spec, spill
         self.forms: Counter[str] = Counter()
+        self.passed_over: Counter[str] = Counter()
         self.notation = Notation()
         self.labels = Vocabulary(4 * MAX_CLASSES)
         self.vocabularies: dict[str, Vocabulary] = {}
@@ -87,6 +88,7 @@ class Survey:
                     found.append(indices)
                     if sum(map(len, found)) > len(self.indices):
                         self.indices, found = np.unique(np.concatenate([self.indices, *found])), []
+                self.passed_over.update(table.passed_over)
             expected = Expected(expected.given, self.roles.header, self.roles.indexed)
         self.indices = np.unique(np.concatenate([self.indices, *found]))
         if not self.blocks:

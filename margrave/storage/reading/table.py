@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ import pyarrow as pa
 from margrave.algorithms.rows import Rows
 from margrave.algorithms.threads import checkpoint, thread_count
 from margrave.errors import InputError
-from margrave.models.encoding.cells import BadCell, shown
+from margrave.models.encoding.cells import BadCell, counted, shown
 from margrave.models.encoding.names import Header
 
 R = TypeVar("R")
@@ -54,8 +54,8 @@ class Table(ABC):
     doubts_points = False
     skipped = 0
     """The number of titles, notes and rules above the rows."""
-    empty_rows = 0
-    """The number of rows of nothing but separators that ``batches`` has passed over."""
+    passed_over: Mapping[str, int] = {}
+    """How many rows ``batches`` has left out, by what they were."""
 
     @abstractmethod
     def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
@@ -72,6 +72,10 @@ class Table(ABC):
             yield
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
+
+
+def passed_over_notes(rows: Mapping[str, int]) -> list[str]:
+    return [f"Skipped {counted(count, 'row')} {what}" for what, count in rows.items() if count]
 
 
 def batch_rows(width: int) -> int:

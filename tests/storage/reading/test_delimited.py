@@ -203,3 +203,20 @@ def test_a_row_that_gets_no_prediction_for_being_empty_is_counted(last, tmp_path
     found = read(write(tmp_path / "train.csv", "a,b,label\n1,2,0\n3,4,1\n"), scale="none")
     x, notes = found.encode(write(tmp_path / "new.csv", f"a,b\n1,2\n,\n\n{last}"))
     assert (x.tolist(), notes) == ([[1, 2], [3, 4]], "Skipped 1 row in which every cell is empty")
+
+
+@pytest.mark.parametrize(
+    ("rows", "kept"),
+    [
+        ("North,1,0\nSouth,2,1\nTotal,3,1\n", 2),
+        ("North,1,0\nSouth,2,1\nGrand Total:,3,\n,,\n", 2),
+        ("Total,1,0\nPartial,2,1\nTotal,3,1\n", 3),
+        ("Shell,1,a\nShell,2,b\nTotal,3,a\n", 3),
+    ],
+)
+def test_a_last_row_of_totals_is_no_row(rows, kept, tmp_path):
+    path = write(tmp_path / "sheet.csv", f"name,x,label\n{rows}")
+    found = read(path, scale="none")
+    x, notes = found.encode(path)
+    assert found.x[:, 0].tolist() == x[:, 0].tolist() == [1, 2, 3][:kept]
+    assert ("Skipped 1 row of totals" in found.notes) == ("Skipped 1 row of totals" in notes) == (kept == 2)
