@@ -25,6 +25,7 @@ from margrave.storage.values import Dataset, Held
 class SVC(ClassifierMixin, BaseEstimator):
     """An exact kernel SVM with the parameters, attributes and meaning of ``sklearn.svm.SVC``.
 
+    The kernel is one of the four named ones, and ``C`` is finite.
     ``shrinking``, ``cache_size`` and ``verbose`` are accepted and have no effect: the solver sizes its own work.
     ``max_iter=-1`` stands for a budget of steps that grows with the rows. ``random_state`` draws the folds for
     ``probability=True``, with which ``predict`` gives the most probable class.

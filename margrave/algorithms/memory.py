@@ -1,16 +1,28 @@
 """Memory for hot loops: aligned, and used again, since the first touch of a page can cost more than filling it."""
 
 import math
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from margrave.algorithms.rows import Array
 
-# Buffers by capacity. Only the pages that were used take up memory.
-_idle: dict[int, list[Array]] = {megabytes * 2**20: [] for megabytes in (32, 256, 640)}
+SMALL, LARGE = 32 * 2**20, 704 * 2**20
+"""The sizes of buffers. Only the pages that were used take up memory."""
+
+
+@dataclass(eq=False)
+class _Buffer:
+    memory: Array
+    used: int = 0
+
+
+_idle: dict[int, list[_Buffer]] = {SMALL: [], LARGE: []}
+_turn = threading.Lock()
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
@@ -21,21 +33,24 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
 
 @contextmanager
 def borrowed(length: int, dtype: Any) -> Iterator[Array]:
-    """An aligned, uninitialised array that later callers will use again."""
+    """An aligned, uninitialised array of up to ``LARGE`` bytes, which later callers will use again."""
     size = length * np.dtype(dtype).itemsize
-    capacity = min((capacity for capacity in _idle if capacity >= size), default=size)
-    idle = _idle.get(capacity, [])
+    capacity = SMALL if size <= SMALL else LARGE
+    with _turn:
+        # The nearest in size to what it has held before, so that not every buffer comes to hold the largest.
+        buffer = min(_idle[capacity], key=lambda buffer: abs(buffer.used - size), default=None)
+        if buffer:
+            _idle[capacity].remove(buffer)
+    buffer = buffer or _Buffer(aligned((capacity,), np.uint8))
+    buffer.used = max(buffer.used, size)
     try:
-        memory = idle.pop()
-    except IndexError:
-        memory = aligned((capacity,), np.uint8)
-    try:
-        yield memory[:size].view(dtype)
+        yield np.ndarray(length, dtype, buffer.memory)
     finally:
-        idle.append(memory)
+        with _turn:
+            _idle[capacity].append(buffer)
 
 
 def release() -> None:
-    """Give back the memory that is not in use, except for the smallest buffers."""
-    for capacity in sorted(_idle)[1:]:
-        _idle[capacity].clear()
+    """Give back the large buffers that are not in use."""
+    with _turn:
+        _idle[LARGE].clear()

@@ -27,8 +27,12 @@ def precision_for(points: Points, index: Array, largest_coef: float) -> Any:
 
 
 def weight_norms(points: Points, sources: Array, weights: Weights) -> Array:
-    """For each output, the length of its weights, each scaled by its source's grain."""
-    terms = np.repeat(points.grain[1][sources], np.diff(weights.starts)) * weights.values
+    """For each output, the length of its weights, each scaled by its source's grain.
+
+    Equal rows get the same rounding errors, which therefore add up in full.
+    """
+    _, kind, equals = np.unique(points.fingerprints[sources], return_inverse=True, return_counts=True)
+    terms = np.repeat(points.grain[1][sources] * np.sqrt(equals[kind]), np.diff(weights.starts)) * weights.values
     return np.sqrt(np.bincount(weights.outputs, terms**2, weights.width))
 
 

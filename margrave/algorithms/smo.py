@@ -71,7 +71,7 @@ class Block:
         width, size = padded(count), padded(min(count, WORKING_SET) + 1)
         self.residual = aligned((width,), np.float64)
         self.residual.fill(0)
-        rows, gram = memory[: count * width].reshape(count, width), memory[count * width :]
+        gram, rows = memory[: size * size], memory[size * size :].reshape(count, width)
         self.cache = _Cache(rows, np.empty(count, np.int64), np.zeros(count, np.bool_), np.empty(count))
         members, coef, gathered = np.empty(count, np.int64), np.empty(size), np.empty(size, np.bool_)
         residual, no_rise, no_fall, diagonal = aligned((4, size), memory.dtype)

@@ -65,76 +65,87 @@ class _Batch:
 
     def __init__(self, work: Callable[[int], None], count: int, threads: int) -> None:
         self.work, self.count, self.threads = work, count, threads
+        errors: list[BaseException] = []
+        self.errors = errors
         self.context = copy_context()
-        self.started = self.running = 0
-        self.errors: list[BaseException] = []
+        self.context.run(_stops.set, (*_stops.get(), lambda: bool(errors)))  # no cycle through self to hold arrays
+        self.started = self.helping = 0
+
+    def run(self, index: int) -> None:
+        try:
+            self.context.copy().run(self.work, index)
+        except BaseException as error:
+            self.errors.append(error)
 
 
 class _Pool:
-    """Helpers that take items from open batches while fewer threads are at work than a batch allows."""
+    """Helpers that take items from open batches while fewer threads are at work than a batch allows.
+
+    Ctrl-C can reach a caller between any two lines, so what it shares with helpers is a set or is set right at its end.
+    """
 
     def __init__(self) -> None:
-        self.turn = threading.Lock()
+        self.turn = threading.RLock()
         self.offered, self.finished = threading.Condition(self.turn), threading.Condition(self.turn)
-        self.open: list[_Batch] = []
-        self.helpers = self.busy = 0
-        self.counted = threading.local()
+        self.open: dict[_Batch, None] = {}
+        self.busy: set[int] = set()
+        self.helpers = 0
 
-    def count(self, change: int) -> None:
-        self.busy += change
-        if change < 0 and self.open:
-            self.offered.notify()
+    def rest(self) -> None:
+        with self.turn:
+            self.busy.discard(threading.get_ident())
+            self.offered.notify(len(self.open))
 
     def share(self, batch: _Batch) -> None:
+        try:
+            with self.turn:
+                self.open[batch] = None
+                while self.helpers < batch.threads:
+                    threading.Thread(target=self._help, name="margrave", daemon=True).start()
+                    self.helpers += 1
+                self.offered.notify(max(0, min(batch.count - 1, batch.threads - len(self.busy))))
+            while (index := self._claim(batch)) is not None:
+                batch.run(index)
+            self._wait(batch)
+        except BaseException as interrupt:
+            # Helpers must be out of the caller's arrays before it lets go of them.
+            batch.errors.insert(0, interrupt)
+            self._wait(batch)
+
+    def _claim(self, batch: _Batch) -> int | None:
         with self.turn:
-            self.open.append(batch)
-            for _ in range(self.helpers, batch.threads):
-                threading.Thread(target=self._help, name="margrave", daemon=True).start()
-                self.helpers += 1
-            self.offered.notify(max(0, min(batch.count - 1, batch.threads - self.busy)))
-            try:
-                while batch.started < batch.count:
-                    self._run_next(batch)
-                self.count(-1)
-                try:
-                    self.finished.wait_for(lambda: not batch.running)
-                finally:
-                    self.count(1)
-            except BaseException as interrupt:
-                batch.errors.append(interrupt)
+            if batch.started + 1 >= batch.count or batch.errors:
+                self.open.pop(batch, None)
+            batch.started += 1
+            return batch.started - 1 if batch.started <= batch.count and not batch.errors else None
+
+    def _wait(self, batch: _Batch) -> None:
+        with self.turn:
+            self.open.pop(batch, None)
+            if batch.helping:
+                self.rest()
+                self.finished.wait_for(lambda: not batch.helping)
+            self.busy.add(threading.get_ident())
 
     def _help(self) -> None:
-        self.counted.now = True
-        with self.turn:
-            while True:
-                # The oldest batch first: its items are the largest.
-                batch = next((batch for batch in self.open if self.busy < batch.threads), None)
-                if batch is None:
-                    self.offered.wait()
-                    continue
-                self.busy += 1
-                batch.context.copy().run(self._run_next, batch)
-                self.busy -= 1
-                if not batch.running:
-                    self.finished.notify_all()
+        while True:
+            self._help_once()
 
-    def _run_next(self, batch: _Batch) -> None:
-        """Called with the lock, which is given up while the item runs."""
-        index = batch.started
-        batch.started += 1
-        batch.running += 1
-        if batch.started == batch.count:
-            self.open.remove(batch)
-        self.turn.release()
-        try:
-            if not batch.errors:
-                with stop_when(lambda: bool(batch.errors)):
-                    batch.work(index)
-        except BaseException as error:
-            batch.errors.append(error)
-        finally:
-            self.turn.acquire()
-            batch.running -= 1
+    def _help_once(self) -> None:
+        with self.turn:
+            # The oldest batch first: its items are the largest.
+            while not (batch := next((batch for batch in self.open if len(self.busy) < batch.threads), None)):
+                self.offered.wait()
+            if (index := self._claim(batch)) is None:
+                return
+            batch.helping += 1
+            self.busy.add(threading.get_ident())
+        batch.run(index)
+        with self.turn:
+            batch.helping -= 1
+            self.busy.discard(threading.get_ident())
+            if not batch.helping and batch not in self.open:
+                self.finished.notify_all()
 
 
 @cache
@@ -147,18 +158,14 @@ def _pool(process: int) -> _Pool:
 def occupied() -> Iterator[None]:
     """Count this thread as at work, so that helpers leave it a core."""
     pool = _pool(os.getpid())
-    if getattr(pool.counted, "now", False):
+    if threading.get_ident() in pool.busy:
         yield
         return
-    pool.counted.now = True
-    with pool.turn:
-        pool.count(1)
     try:
+        pool.busy.add(threading.get_ident())
         yield
     finally:
-        pool.counted.now = False
-        with pool.turn:
-            pool.count(-1)
+        pool.rest()
 
 
 def spread(function: Callable[[T], R], items: Sequence[T]) -> list[R]:

@@ -84,7 +84,9 @@ class Svm:
         )
 
     def _blocks(self, rows: Rows) -> Iterator[tuple[int, Array]]:
-        width = rows.nnz // max(rows.shape[0], 1) if sparse.issparse(rows) else rows.shape[1]
+        points, width = self._sources.points, self.features
+        if sparse.issparse(rows) and sparse.issparse(points.rows):
+            width = rows.nnz // max(rows.shape[0], 1) + np.count_nonzero(points.origin)
         step = max(64, BLOCK_CELLS // max(len(self.bias), width, 64))
         for first in range(0, rows.shape[0], step):
             with serial_blas:

@@ -1,3 +1,4 @@
+import signal
 import threading
 
 import pytest
@@ -43,3 +44,26 @@ def test_helpers_see_that_the_work_is_called_off():
     with use_threads(2), stop_when(lambda: len(done) >= 5), pytest.raises(Stopped):
         spread(done.append, range(1000))
     assert len(done) <= 7
+
+
+def test_an_interrupted_caller_waits_for_its_helpers_and_can_go_on():
+    both_started, ended, caller = threading.Barrier(2, timeout=30), [], threading.current_thread()
+
+    def work(_):
+        both_started.wait()
+        if threading.current_thread() is not caller:
+            signal.pthread_kill(caller.ident, signal.SIGINT)
+            with pytest.raises(Stopped):
+                while True:
+                    checkpoint()
+            ended.append(True)
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with use_threads(2):
+            with pytest.raises(KeyboardInterrupt):
+                spread(work, range(2))
+            assert ended
+            assert spread(str, range(3)) == ["0", "1", "2"]
+    finally:
+        signal.signal(signal.SIGINT, previous)

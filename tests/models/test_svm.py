@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -70,3 +72,15 @@ def test_arrays_that_do_not_fit_together_are_refused(name, damage):
     assert np.array_equal(Svm.from_arrays(arrays).decision(x), svm.decision(x))
     with pytest.raises(InputError, match="damaged"):
         Svm.from_arrays(arrays | {name: damage(arrays[name])})
+
+
+def test_sparse_rows_for_a_dense_model_are_made_dense_in_small_blocks():
+    svm, _ = fit(*curved(60, 4000))
+    rows = sparse.random_array((10_000, 4000), density=1e-3, format="csr", rng=np.random.default_rng(0))
+    svm.predict(rows[:1500])
+    tracemalloc.start()
+    try:
+        svm.predict(rows)
+        assert tracemalloc.get_traced_memory()[1] < 100e6
+    finally:
+        tracemalloc.stop()

@@ -29,7 +29,7 @@ def lay_out(rows: Rows, kernel: Kernel, origin: Array | None = None) -> Points:
     points = (SparsePoints if share < SPARSE_SHARE else WidePoints)(rows, kernel, origin)
     # Far from the origin, |x|^2 + |z|^2 - 2 x.z cancels even in float64. Only the narrow layout subtracts first.
     cancels = kernel.name == "rbf" and points.squares.max(initial=0) > 1e7
-    if cancels and (not issparse(rows) or count * features <= MOST_DENSE_CELLS):
+    if cancels and (not issparse(rows) or max(count, 1000) * features <= MOST_DENSE_CELLS):
         return NarrowPoints(rows, kernel, origin)
     return points
 

@@ -34,6 +34,7 @@ class _Tiles(NamedTuple):
     terms: Array
     """(tiles, TILE): minus half of each squared distance in a compact tile, and otherwise 0."""
     compact: Array
+    scales: Array
     columns: Array
     """(tiles, live columns): which they are."""
     live: Array
@@ -73,6 +74,7 @@ class NarrowPoints(DensePoints):
             aligned((count, features, TILE), dtype),
             np.zeros((count, TILE), dtype),
             np.empty(count, np.bool_),
+            np.empty(count),
             np.empty((count, features), np.int64),
             np.empty(count, np.int64),
             np.empty((count, features)),
@@ -110,7 +112,7 @@ def _bound(rows: Array, index: Array, start: int, stop: int, low: Array, high: A
 
 @compiled
 def _build(rows: Array, targets: Array, shape: Shape, origin: Array, tiles: _Tiles, raw: Array) -> None:
-    cells, target_terms, compact, columns, live, centres, low, high, total = tiles
+    cells, target_terms, compact, scales, columns, live, centres, low, high, total = tiles
     features = rows.shape[1]
     for tile in range(len(live)):
         for t in range(TILE):  # the last tile is filled up with its last row
@@ -126,6 +128,9 @@ def _build(rows: Array, targets: Array, shape: Shape, origin: Array, tiles: _Til
             half = 0.5 * (high[tile, c] - low[tile, c]) * shape.scale
             diagonal += half * half
         compact[tile] = shape.kind == RBF and diagonal <= COMPACT
+        # In float64 a loose tile keeps its values as they are, since only their own difference is exact.
+        untouched = shape.kind == RBF and not compact[tile] and cells.itemsize == 8
+        scales[tile] = 1.0 if untouched else shape.scale
 
         for c in range(features):
             centre = origin[c]
@@ -135,9 +140,10 @@ def _build(rows: Array, targets: Array, shape: Shape, origin: Array, tiles: _Til
                 # The box's nearest point to the origin: amid the bulk of the rows, whatever the outliers.
                 centre = min(max(centre, low[tile, c]), high[tile, c])
             if low[tile, c] != centre or high[tile, c] != centre:
+                centre = 0.0 if untouched else centre
                 out = cells[tile, count]
                 for t in range(TILE):
-                    out[t] = (raw[c, t] - centre) * shape.scale
+                    out[t] = (raw[c, t] - centre) * scales[tile]
                 columns[tile, count], centres[tile, count] = c, centre
                 count += 1
         live[tile] = count
@@ -174,43 +180,47 @@ def _evaluate(
     sink: Sink,
     first: int,
 ) -> None:
-    cells, target_terms, compact, columns, live, centres, low, high, total = tiles
+    cells, target_terms, compact, scales, columns, live, centres, low, high, total = tiles
     products, near, members, terms, group_low, group_high = scratch
     step, features, rbf = lanes(cells), rows.shape[1], shape.kind == RBF
     half = 0.5 * shape.scale * shape.scale
-    prune = rbf and sink.matrix.shape[0] == 0
+    matrix, zero = sink.matrix, filled(cells, 0.0)
     for start in range(0, len(sources), GROUP):
         stop = min(start + GROUP, len(sources))
-        if prune:
+        if rbf:
             _bound(rows, sources, start, stop, group_low[0], group_high[0])
         for tile in range(len(live)):
-            if prune and half * _distances(low, high, tile, group_low, group_high, 0)[0] > reach:
+            far = rbf and half * _distances(low, high, tile, group_low, group_high, 0)[0] > reach
+            if far and not len(matrix):
                 continue
             width, count, used = min(TILE, total - tile * TILE), 0, live[tile]
             subtract = rbf and not compact[tile]
             for s in range(start, stop):
                 i = sources[s]
-                term = shape.coef0
+                term, skip = shape.coef0, far
                 # A tile with no constant column is seldom out of one source's reach if it is within its group's.
-                if rbf and used < features:
+                if rbf and used < features and not far:
                     whole, constant = _distances(low, high, tile, rows, rows, i)
-                    if prune and half * whole > reach:
-                        continue
-                    term = -half * constant
+                    term, skip = -half * constant, half * whole > reach
+                if skip:
+                    for t in range(0, width if len(matrix) else 0, step):
+                        store(matrix, s * matrix.shape[1] + first + tile * TILE + t, zero)
+                    continue
                 square = 0.0
                 for k in range(used):
-                    value = (rows[i, np.uint64(columns[tile, k])] - centres[tile, k]) * shape.scale
+                    value = (rows[i, np.uint64(columns[tile, k])] - centres[tile, k]) * scales[tile]
                     near[k] = value
                     square += value * value
                 terms[count] = term - 0.5 * square if compact[tile] else term
                 for t in range(0, width, 2 * step):
-                    a = b = filled(cells, 0.0)
+                    a = b = zero
                     at = tile * features * TILE + t
                     if subtract:
                         for k in range(used):
                             u, v = load(cells, at + k * TILE) - near[k], load(cells, at + k * TILE + step) - near[k]
                             a, b = a + u * u, b + v * v
-                        a, b = a * -0.5, b * -0.5
+                        factor = -0.5 if cells.itemsize == 4 else -half
+                        a, b = a * factor, b * factor
                     else:
                         for k in range(used):
                             a = a + load(cells, at + k * TILE) * near[k]

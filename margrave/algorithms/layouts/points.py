@@ -109,6 +109,11 @@ class Points(ABC):
             raise InputError(f"The {self.kernel.name} kernel overflows on values this large. Scale the columns.")
         return (2 + shape.degree) * size, size
 
+    @cached_property
+    def fingerprints(self) -> Array:
+        """A number for each row, the same for equal rows."""
+        return self.rows @ np.sin(np.arange(1.0, self.rows.shape[1] + 1))
+
     def _rbf_grain(self) -> Array:
         return 2 + self.squares
 

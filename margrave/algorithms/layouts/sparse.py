@@ -42,10 +42,10 @@ class SparsePoints(Points):
     def __init__(self, rows: Rows, kernel: Kernel, origin: Array) -> None:
         super().__init__(rows, kernel, origin)
         self.rows = rows = _subtract(rows, origin)
-        values = plain(rows.data, np.float64)
+        values = plain(rows.data * kernel.shape.scale, np.float64)
         self.lengths = np.diff(rows.indptr)
         owners = np.repeat(np.arange(rows.shape[0]), self.lengths)
-        self.squares = np.bincount(owners, (values * kernel.shape.scale) ** 2, rows.shape[0]).astype(np.float64)
+        self.squares = np.bincount(owners, values**2, rows.shape[0]).astype(np.float64)
         columns, starts = plain(rows.indices, np.int32), plain(rows.indptr, np.int64)
         self.csr = _Csr(values, columns, starts, self.squares)
         self.cost = 1.2 + 0.08 * rows.nnz / max(rows.shape[0], 1)
@@ -107,7 +107,7 @@ def _evaluate(
                     slots[column] = used
                     for lane in range(0, STRIP, step):
                         store(cells, used * STRIP + lane, zero)
-                cells[slots[column], t] = own.values[entry] * shape.scale * shape.scale
+                cells[slots[column], t] = own.values[entry]
 
         for start in range(0, len(sources), GROUP):
             count = min(GROUP, len(sources) - start)

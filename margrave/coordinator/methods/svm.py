@@ -58,9 +58,6 @@ def assemble(run: Run, problem: Problem, supports: Sequence[Stored], verdict: Re
         np.concatenate([part[name] for part in sets]) for name in ("row_id", "pair", "coefficient")
     )
     ids, coef = Weights.gather(row_ids, pairs, values, len(ends["bias"]))
-    rows = stack_rows([unpack_rows(part) for part in vectors])[
-        np.argsort(np.concatenate([part["id"] for part in vectors]))
-    ]
-    return Svm(
-        problem.kernel, problem.classes, rows, ids, coef, ends["bias"], ends["origin"], ends["steps"].astype(np.int64)
-    )
+    by_id = np.argsort(np.concatenate([part["id"] for part in vectors]))
+    rows, steps = stack_rows([unpack_rows(part) for part in vectors])[by_id], ends["steps"].astype(np.int64)
+    return Svm(problem.kernel, problem.classes, rows, ids, coef, ends["bias"], ends["origin"], steps)

@@ -64,7 +64,9 @@ def arrange(run: Run, data: Dataset, problem: Problem) -> Arrangement | None:
     low, high = (np.array([facts[corner] for facts in census]) for corner in ("low", "high"))
     # Out of reach, even all of the table's coefficients at their bounds would move a residual by under tol / 1000.
     weight = sum(cost * weight for cost, weight in zip(problem.costs, data.class_weights, strict=True))
-    near = reach(low, high, problem.kernel.gamma) * weight >= problem.tol / 1000
+    strait = np.min([split.facts["shores"] for split in splits], axis=0).sum(axis=0).min()
+    across = np.minimum(reach(low, high, problem.kernel.gamma), math.exp(-problem.kernel.gamma * strait**2))
+    near = across * weight >= problem.tol / 1000
     groups = [group for group, calls in enumerate(gathers) for _ in calls]
     in_reach = [
         np.flatnonzero(row | (np.array(groups) == group)).tolist() for row, group in zip(near, groups, strict=True)

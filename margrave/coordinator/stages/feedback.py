@@ -23,7 +23,7 @@ MOST_PASSES = 2000
 def feed_back(run: Run, layout: Arrangement, problem: Problem) -> tuple[list[Stored], Ref, Facts]:
     """Returns each chunk's support vectors, the biases, and ``kkt_gap`` and ``converged``."""
     solve = _Solve(run, layout, problem)
-    checks, converged = 0, False
+    checks, converged, cleared = 0, False, False
     for number in range(1, MOST_PASSES + 1):
         step = run.scope("pass", number)
         solve.scan(step)
@@ -32,6 +32,9 @@ def feed_back(run: Run, layout: Arrangement, problem: Problem) -> tuple[list[Sto
             converged = certain and solve.facts["solved"]
             if solve.facts["solved"] or not solve.facts["work"] or checks == CHECKS or number == MOST_PASSES:
                 break
+        elif solve.facts["noisy"] and not cleared:
+            cleared = True
+            solve.check(step)  # clears the rounding errors of the large early moves
         solve.working_sets(step, precise=checks > 1)
 
     supports = solve.support(run, "model", final=True)
@@ -61,8 +64,10 @@ class _Solve:
         return self.review.facts
 
     def scan(self, step: Run) -> None:
-        calls = self._calls()
-        for number, call in enumerate(calls):
+        scans = {chunks[0]: done for chunks, done in self.solved if "state" in done.parts}
+        calls = [call for call in self._calls() if call["number"] not in scans]
+        for call in calls:
+            number = call["number"]
             near = set(self.layout.in_reach[number])
             call["own"] = [[done["moves"], done["members"]] for chunks, done in self.solved if number in chunks]
             call["foreign"] = [
@@ -70,7 +75,10 @@ class _Solve:
                 for chunks, done in self.solved
                 if number not in chunks and done.facts["moved"] and not near.isdisjoint(chunks)
             ]
-        self._review(step, "review", step.map("scan", scan, calls, guide=self.review["guide"], problem=self.problem))
+        if calls:
+            results = step.map("scan", scan, calls, guide=self.review["guide"], problem=self.problem)
+            scans |= {call["number"]: done for call, done in zip(calls, results, strict=True)}
+        self._review(step, "review", [scans[number] for number in sorted(scans)])
 
     def check(self, step: Run) -> bool:
         """Returns whether float64 was fine enough."""
@@ -89,7 +97,13 @@ class _Solve:
             {"nominees": [self.scans[at][f"nominees-{batch}"] for at in chunks], "group": group, "batch": batch}
             for chunks, (group, batch) in zip(drawn, work, strict=True)
         ]
+        own_calls = self._calls()
+        for call, chunks in zip(calls, drawn, strict=True):
+            alone = self.layout.in_reach[chunks[0]] == chunks[:1] == chunks and drawn.count(chunks) == 1
+            call["alone"] = own_calls[chunks[0]] if alone else None
         shared = {"guide": self.review["guide"], "precise": precise, "problem": self.problem}
+        if not calls:
+            return
         results = step.map("solve", solve_working_sets, calls, **shared)
         moved = sum(done.facts["moved"] for done in results)
         step.note("solve", moved=moved)
@@ -112,5 +126,5 @@ class _Solve:
         shared = {"groups": self.layout.groups, "guide": self.review["guide"], "problem": self.problem}
         [latest] = step.map(name, review, [call], **shared)
         step.note(name, kkt_gap=latest.facts["kkt_gap"])
-        step.discard([*self.scans, *solved, self.review])
+        step.discard([*self.scans, *(done for done in solved if "state" not in done.parts), self.review])
         self.review, self.scans, self.solved = latest, list(scans), []

@@ -1,13 +1,13 @@
 """What every SVM task is told about the problem, and the form of a support set."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from margrave.algorithms.kernels import Kernel
-from margrave.algorithms.rows import Array, Arrays, Rows, pack_rows
+from margrave.algorithms.rows import Array, Arrays, Rows, pack_rows, stack_rows, unpack_rows
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,28 @@ def pack_sources(rows: Rows, ids: Array, order: Array, where: Array, pairs: Arra
     source = np.empty(len(ids), np.int32)
     source[used] = np.arange(len(used))
     return {**pack_rows(rows[used]), "id": ids[used], "source": source[where], "pair": pairs.astype(np.int32)}
+
+
+def stack_sources(parts: Sequence[Arrays]) -> Arrays:
+    """Several results of ``pack_sources`` as one. Any further arrays are joined end to end."""
+    firsts = np.cumsum([0, *(len(part["id"]) for part in parts[:-1])])
+    return {
+        **{name: np.concatenate([part[name] for part in parts]) for name in parts[0] if not name.startswith("x")},
+        **pack_rows(stack_rows([unpack_rows(part) for part in parts])),
+        "source": np.concatenate([part["source"] + first for part, first in zip(parts, firsts, strict=True)]),
+    }
+
+
+def merged(parts: Iterable[Arrays]) -> Iterator[Arrays]:
+    """Stack small sets of sources, since each set costs a pass over the targets."""
+    waiting: list[Arrays] = []
+    for part in parts:
+        waiting.append(part)
+        if sum(len(part["id"]) for part in waiting) >= 4096:
+            yield stack_sources(waiting)
+            waiting = []
+    if waiting:
+        yield stack_sources(waiting)
 
 
 def support_set(ids: Array, pairs: Array, coef: Array) -> Arrays:

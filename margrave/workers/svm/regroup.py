@@ -34,11 +34,11 @@ def plan(samples: Sequence[Arrays], least_share: float | None, problem: dict[str
 
 def split_chunk(chunk: Arrays, islands: Arrays) -> Output:
     """A part for each group that has rows here."""
-    rows = unpack_rows(chunk)
-    groups = Islands(**islands).groups(rows)
-    counts = np.bincount(groups, minlength=len(islands["shares"]))
+    rows, found = unpack_rows(chunk), Islands(**islands)
+    groups = found.groups(rows)
+    counts = np.bincount(groups, minlength=len(found.shares))
     parts = {str(group): _take(chunk, rows, np.flatnonzero(groups == group)) for group in np.flatnonzero(counts)}
-    return Output(parts, {"rows": counts.tolist()})
+    return Output(parts, {"rows": counts.tolist(), "shores": np.minimum(found.shores(rows), 1e100).tolist()})
 
 
 def gather_chunk(pieces: Sequence[Arrays], spans: Sequence[Sequence[int]], problem: dict[str, Any]) -> Output:

@@ -27,11 +27,14 @@ PHASE_PASSES = (60, 4)
 SETTLE_GAP, SETTLE_STEP = 8, 2
 """In tolerances: the gap and the price's step below which groups settle."""
 
-ALL_ROWS, NEAR_ROWS, ALL_VIOLATORS, SOME_VIOLATORS = range(4)
-GOAL_SHARES = np.array([0.0, 0.02, 0.12, 0.25])
+ALL_ROWS, AMPLE, NEAR_ROWS, ALL_VIOLATORS, SOME_VIOLATORS = range(5)
+GOAL_SHARES = np.array([0.0, 0.002, 0.04, 0.15, 0.25])
 """The share of the gap at which to leave a working set, by what its nominees cover."""
 
-SUMMARY = (*Standing._fields, "total", "mass", "norm_square", "cover")
+NOISY = 100
+"""So far above a negligible doubt, rounding errors are cleared before the last solves, or the last check would fail."""
+
+SUMMARY = (*Standing._fields, "total", "mass", "norm_square", "grain", "cover")
 """What a chunk reports of each pair."""
 
 
@@ -122,7 +125,11 @@ def review(
 
     sizes = np.where(np.isfinite(plan.goal), 1 + own["free"], 0) @ (plan.batch[:, None] == np.unique(plan.batch))
     order = np.argsort(-sizes, axis=None, kind="stable")[: np.count_nonzero(sizes)]
+    closing = open_pairs & (gap < 100 * tol) & (plan.goal.min(axis=0) <= tol)
     facts = {
+        "noisy": not all(
+            precision.negligible(roundings / NOISY, tol) for roundings in (whole["grain"] * plan.norm)[closing]
+        ),
         "kkt_gap": float(gap.max()),
         "solved": bool(solved.all()),
         "phase": PHASES[plan.phase.item()],
@@ -158,8 +165,10 @@ def _reprice(plan: Guide, own: Arrays, excess: Array, open_pairs: Array, tol: fl
     # No group is solved much more closely than the price is known.
     goal = np.maximum(
         _goal(gaps, own["cover"], 0.5 * tol),
-        np.maximum(GOAL_SHARES[NEAR_ROWS] * gaps.max(axis=0), 0.3 * damping * np.abs(step)),
+        np.maximum(0.02 * gaps.max(axis=0), 0.3 * damping * np.abs(step)),
     )
+    if not np.any((gaps > goal) & open_pairs):  # every row is at a bound, and does not feel the step
+        return plan._replace(phase=np.array([TOGETHER]))
     return plan._replace(bias=price, price_step=step, damping=damping, goal=np.where(gaps > goal, goal, np.inf))
 
 
@@ -187,6 +196,7 @@ def _goal(gap: Array, cover: Array, least: float) -> Array:
 def _combine(chunks: Arrays, groups: Array) -> Arrays:
     """Summaries of shape (chunks, pairs) into (groups, pairs)."""
     rules = {"top": (np.maximum, -np.inf), "bottom": (np.minimum, np.inf), "cover": (np.maximum, 0)}
+    rules["grain"] = rules["cover"]
     return {
         name: _by_group(rule, values, groups, start)
         for name, values in chunks.items()

@@ -12,12 +12,12 @@ from margrave.algorithms.rows import Array, Arrays
 from margrave.algorithms.selection import candidates
 from margrave.algorithms.threads import serial_blas
 from margrave.storage.values import SUPPORT, Output
-from margrave.workers.svm.problem import Problem, joined, pack_sources, support_set
-from margrave.workers.svm.review import ALL_ROWS, ALL_VIOLATORS, NEAR_ROWS, SOME_VIOLATORS, SUMMARY, Guide
+from margrave.workers.svm.problem import Problem, joined, merged, pack_sources, support_set
+from margrave.workers.svm.review import ALL_ROWS, ALL_VIOLATORS, AMPLE, NEAR_ROWS, SOME_VIOLATORS, SUMMARY, Guide
 from margrave.workers.svm.shard import Shard
 
-GROWTH = 3.5
-"""Nominees for each free row, so that a working set has room for what a large move upsets."""
+GROWTH = 1.7
+"""Nominees for each free row. With more, work moves from the scans, which all workers share, to a single solve."""
 
 
 def scan(
@@ -47,7 +47,7 @@ def scan(
             behind[cells] = False
             shard.subtract(moves, behind, _dtype(shard, moves))
             bias[members["solved"]] = members["bias"]
-        for moves in foreign:
+        for moves in merged(foreign):
             shard.subtract(moves, np.ones(shard.coef.shape, np.bool_), _dtype(shard, moves))
     return _report(shard, number, plan, bias, setup.tol)
 
@@ -78,7 +78,7 @@ def check(
         certain &= precision.certain(shard.points, again, plan.norm[pair], setup.tol)
     shard.residual[doubtful] = shard.signs[doubtful]
     with serial_blas:
-        for support in supports if doubtful.any() else ():
+        for support in merged(supports) if doubtful.any() else ():
             shard.subtract(support, doubtful, np.float64)
     report = _report(shard, number, plan, plan.bias, setup.tol)
     return Output(report.parts, report.facts | {"recomputed": int(doubtful.sum()), "certain": certain})
@@ -86,7 +86,7 @@ def check(
 
 def _dtype(shard: Shard, moves: Arrays) -> Any:
     largest = shard.costs.max()
-    return np.float64 if moves["precise"].item() else precision.precision_for(shard.points, shard.order, largest)
+    return np.float64 if moves["precise"].any() else precision.precision_for(shard.points, shard.order, largest)
 
 
 def _report(shard: Shard, number: int, plan: Guide, bias: Array, tol: float) -> Output:
@@ -96,8 +96,9 @@ def _report(shard: Shard, number: int, plan: Guide, bias: Array, tol: float) -> 
     for pair, rows, dual in shard.duals():
         least, most = plan.quota[number, pair]
         chosen, cover = _nominate(dual, bias[pair], least, most, tol)
-        [norm] = precision.weight_norms(shard.points, rows, Weights.single(dual.coef))
-        summary[:, pair] = *Standing.of(dual), dual.coef.sum(), np.abs(dual.coef).sum(), norm**2, cover
+        [norm] = precision.weight_norms(shard.points, rows[dual.coef != 0], Weights.single(dual.coef[dual.coef != 0]))
+        grain = shard.points.grain[0][rows].mean()
+        summary[:, pair] = *Standing.of(dual), dual.coef.sum(), np.abs(dual.coef).sum(), norm**2, grain, cover
         batches[plan.batch[pair]].append((pair, rows[chosen], dual.take(chosen)))
 
     parts = {"state": shard.state(), "summary": dict(zip(SUMMARY, summary, strict=True))}
@@ -106,7 +107,7 @@ def _report(shard: Shard, number: int, plan: Guide, bias: Array, tol: float) -> 
         pairs = joined([np.full(len(rows), pair) for pair, rows, _ in entries], np.int32)
         fields = {name: joined([getattr(dual, name) for *_, dual in entries]) for name in Dual._fields[:4]}
         nominees = pack_sources(shard.rows, shard.ids, shard.order, where, pairs)
-        parts[f"nominees-{batch}"] = nominees | fields | {"chunk": np.array([number], np.int32)}
+        parts[f"nominees-{batch}"] = nominees | fields | {"chunk": np.full(len(pairs), number, np.int32)}
     return Output(parts, {"nominees": sum(len(rows) for entries in batches.values() for _, rows, _ in entries)})
 
 
@@ -115,10 +116,13 @@ def _nominate(dual: Dual, bias: float, least: int, most: int, tol: float) -> tup
     rows, violations, free = len(dual.coef), dual.violations(bias), dual.free
     if rows <= least:
         return np.arange(rows), ALL_ROWS
-    wanted, free_rows = np.count_nonzero(free | (violations > 0)), np.count_nonzero(free)
+    wanted, free_rows = int((free | (violations > 0)).sum()), int(free.sum())
     near = int(np.count_nonzero(violations >= -2 * max(violations.max(), tol)))
     need = max(GROWTH * free_rows, 1.3 * wanted if wanted <= rows / 8 else 0)
-    count = int(min(max(least, min(need, max(rows / 3, 1.5 * free_rows))), most))
+    count = int(min(max(least, need), most))
+    # Where a scan costs far more than a solve, spare rows and a close solve save whole passes.
+    if 2 * wanted <= count and 40 * free_rows <= rows:
+        return candidates(dual, violations, min(count, max(2 * near, 10 * wanted, count // 8))), AMPLE
     if near <= count:
         return candidates(dual, violations, max(near, 2)), NEAR_ROWS
     return candidates(dual, violations, count), ALL_VIOLATORS if wanted <= count else SOME_VIOLATORS

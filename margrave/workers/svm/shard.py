@@ -49,7 +49,7 @@ class Shard:
         """Take the kernel values of ``pack_sources``, times their ``weight``, off the ``wanted`` residuals."""
         others = self.points.like(unpack_rows(sources))
         classes = self.pairs[sources["pair"]]
-        for own in np.unique(classes).tolist():
+        for own in np.flatnonzero(np.bincount(classes.ravel())).tolist():
             entries = np.flatnonzero((classes == own).any(axis=1))
             slots, outputs = np.unique(slot(own, classes[entries].sum(axis=1) - own), return_inverse=True)
             rows = self.by_class[own]

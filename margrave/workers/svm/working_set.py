@@ -8,27 +8,43 @@ import numpy as np
 from margrave.algorithms import precision
 from margrave.algorithms.dual import Dual, Standing
 from margrave.algorithms.layouts import lay_out
-from margrave.algorithms.rows import Array, Arrays, stack_rows, unpack_rows
+from margrave.algorithms.rows import Array, Arrays, unpack_rows
 from margrave.algorithms.solver import Solver
 from margrave.algorithms.threads import serial_blas, spread
 from margrave.storage.values import SUPPORT, Output
-from margrave.workers.svm.problem import Problem, joined, pack_sources, support_set
+from margrave.workers.svm.problem import Problem, joined, pack_sources, stack_sources, support_set
 from margrave.workers.svm.review import APART, TOGETHER, Guide
+from margrave.workers.svm.scan import scan
 
 
 def solve_working_sets(
+    nominees: Sequence[Arrays],
+    group: int,
+    batch: int,
+    alone: dict[str, Any] | None,
+    guide: Arrays,
+    precise: bool,
+    problem: dict[str, Any],
+) -> Output:
+    """Returns the ``moves`` for every chunk in reach, the ``members`` for those that sent them, and an ``outcome``.
+
+    If the rows came from one chunk that no other solve affects, ``alone`` has the arguments of its next scan, which is
+    done here. That keeps workers busy beside the long solve of a larger group.
+    """
+    done = _solve(nominees, group, batch, guide, precise, problem)
+    if alone is None:
+        return done
+    parts = dict(done.parts)
+    scanned = scan(**alone, own=[[parts["moves"], parts.pop("members")]], foreign=[], guide=guide, problem=problem)
+    return Output({**parts, **scanned.parts}, done.facts | scanned.facts)
+
+
+def _solve(
     nominees: Sequence[Arrays], group: int, batch: int, guide: Arrays, precise: bool, problem: dict[str, Any]
 ) -> Output:
-    """Returns the ``moves`` for every chunk in reach, the ``members`` for those that sent them, and an ``outcome``."""
-    setup, plan, sent = Problem.from_json(problem), Guide(**guide), list(nominees)
-    rows, ids = stack_rows([unpack_rows(part) for part in sent]), np.concatenate([part["id"] for part in sent])
-    firsts = np.cumsum([0, *(len(part["id"]) for part in sent)])
-    source = np.concatenate([part["source"] + first for part, first in zip(sent, firsts, strict=False)]).astype(
-        np.int64
-    )
-    chunk = np.concatenate([np.repeat(part["chunk"], len(part["pair"])) for part in sent])
-    pair_of = np.concatenate([part["pair"] for part in sent])
-    everyone = Dual._make([*(np.concatenate([part[name] for part in sent]) for name in Dual._fields[:4]), np.nan])
+    setup, plan, sent = Problem.from_json(problem), Guide(**guide), stack_sources(list(nominees))
+    rows, ids, source, chunk, pair_of = unpack_rows(sent), sent["id"], sent["source"], sent["chunk"], sent["pair"]
+    everyone = Dual(sent["coef"], sent["residual"], sent["low"], sent["high"])
 
     points = lay_out(rows, setup.kernel, plan.origin if len(plan.origin) else None)
     order = points.order()

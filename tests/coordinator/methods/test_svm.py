@@ -174,3 +174,29 @@ def test_a_kernel_that_overflows_is_refused():
     x, y = curved(50)
     with pytest.raises(InputError, match="overflows"):
         fit(x * 1e60, y, kernel="poly", gamma=1.0)
+
+
+@pytest.mark.parametrize("C", [1e-4, 1e-3])
+def test_islands_with_every_row_at_a_bound_end_feasible(C):
+    x, y = terrain(13_000, classes=10)
+    assert_exact(x, (y == 0).astype(int), 1, C=C, gamma=32)
+
+
+@pytest.mark.parametrize("offset", [1.7e12, 1.7e14])
+def test_a_column_of_two_distant_clusters(offset):
+    x, y = curved(400)
+    x[::3, 0] += offset
+    assert_exact(x, y, 1, C=10, gamma=0.5)
+
+
+@pytest.mark.parametrize("unit", [1e-42, 1e42])
+def test_sparse_values_beyond_the_range_of_float32(unit):
+    x, y = curved(900, 65)
+    assert_exact(unit * x * (np.random.default_rng(0).random(x.shape) < 0.08), y, 1)
+
+
+def test_many_equal_rows_share_their_rounding_errors():
+    rng = np.random.default_rng(0)
+    kind = rng.integers(6, size=12_000)
+    x, y = rng.normal(size=(6, 3))[kind], (rng.random(12_000) < 0.2 + 0.12 * kind).astype(int)
+    assert_exact(x, y, 1, C=0.8, gamma=1e-3)
