@@ -1,8 +1,10 @@
 """From a file, through train, to predict and evaluate."""
 
 import json
+import re
 import shutil
-import tracemalloc
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -253,19 +255,22 @@ def test_row_and_class_weights_give_scikit_learns_predictions(round_trip):
     assert found["prediction"].astype(int).tolist() == expected.tolist()
 
 
-def test_a_million_sparse_columns_need_little_memory(succeed, tmp_path):
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_million_sparse_columns_need_little_memory(tmp_path):
     generator, lines = np.random.default_rng(0), []
     for row in range(5000):
         indices = [1 + row % 2, *np.unique(generator.integers(3, 10**6, 20)), 10**6]
         lines.append(f"{row % 2} " + " ".join(f"{index}:1" for index in indices))
     path = write(tmp_path / "wide", "\n".join(lines))
-    tracemalloc.start()
-    try:
-        report = succeed("train", path, "--test", path, "--json")
-        assert tracemalloc.get_traced_memory()[1] < 600e6
-    finally:
-        tracemalloc.stop()
-    assert report["metrics"]["accuracy"] == 1
+    # Resident pages, and not reserved ones. A child's ru_maxrss would include this process's.
+    script = (
+        "import sys; from margrave.cli.main import main; main(sys.argv[1:], standalone_mode=False); "
+        "print(open('/proc/self/status').read(), file=sys.stderr)"
+    )
+    call = [sys.executable, "-c", script, "train", path, "--test", path, "--json"]
+    done = subprocess.run(call, capture_output=True, text=True, check=True)
+    assert int(re.search(r"VmHWM:\s*(\d+) kB", done.stderr)[1]) * 1024 < 1e9
+    assert json.loads(done.stdout)["metrics"]["accuracy"] == 1
 
 
 def test_an_examples_columns_can_be_kept(succeed, tmp_path):
