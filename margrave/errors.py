@@ -37,5 +37,12 @@ def printable(text: str) -> str:
 
 def redact(text: str) -> str:
     """Hide the password of every URL in ``text``."""
-    text = re.sub(r"(://[^:/@\s]*:)\S*@", r"\1***@", text)
+    # A user's name may hold an @. Before a Redis host, a word with no colon was meant as the password.
+    text = re.sub(r"(://[^:/\s]*:|rediss?://(?![^:/\s]*:\S*@))\S*@", r"\1***@", text)
     return re.sub(r"(?i)(password=)[^&\s]+", r"\1***", text)
+
+
+def redact_url(url: str) -> str:
+    """Like ``redact``, for one whole URL, whose password may hold spaces."""
+    hidden = redact(re.sub(r"\s", "%20", url))
+    return hidden if "***" in hidden else url

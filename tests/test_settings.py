@@ -16,6 +16,8 @@ def test_a_lease_must_be_a_usable_number(monkeypatch, text):
         Settings.from_environment()
 
 
-@pytest.mark.parametrize("url", ["redis://:hush@h/0", "postgresql://me:hu/s@hush@h/db", "x://h?a=1&sslpassword=hush"])
+@pytest.mark.parametrize(
+    "url", ["redis://:hush@h/0", "redis://hush@h:1/0", "postgresql://me:hu/s@hush@h/db", "x://h?a=1&sslpassword=hush"]
+)
 def test_errors_and_settings_show_no_password(url):
     assert "hush" not in describe(ValueError(f"cannot use {url} now")) + repr(Settings(url, url, url))

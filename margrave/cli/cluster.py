@@ -71,4 +71,6 @@ def workers(as_json: bool) -> None:
 
     with Site.from_environment() as site:
         records = queries.list_members(site.database, "worker")
-    print_table(records, "name version threads busy since", as_json, since=lambda row: local_time(row["started_at"]))
+    print_table(
+        records, "name version threads busy since fault", as_json, since=lambda row: local_time(row["started_at"])
+    )

@@ -69,19 +69,19 @@ def resume(job_id: str, output: str | None, queue: bool, restart: bool, as_json:
     from margrave.cli.delivery import delivering
     from margrave.cli.foreground import holding, run_here
     from margrave.cli.summary import concluding, print_status
+    from margrave.coordinator.mending import requeue
     from margrave.storage import queries
 
     with holding() as holder:
         site = holder.site
-        state = site.ledger.jobs.get(job_id).state
-        if restart and state not in ("failed", "cancelled"):
-            raise InputError(f"only a failed or cancelled job can be restarted, and job {job_id} is {state}")
-        if restart:
-            say("Starting again from the first round.")
+        job = site.ledger.jobs.get(job_id)
+        if restart and job.state not in ("failed", "cancelled"):
+            raise InputError(f"only a failed or cancelled job can be restarted, and job {job_id} is {job.state}")
         if queue:
-            site.ledger.jobs.requeue(job_id, restart)
+            requeue(site, job, restart, say)
             print_status(queries.job_status(site.database, job_id), as_json)
             return
-        with delivering(site, job_id, output), concluding(site, job_id, as_json):
-            site.ledger.jobs.requeue(job_id, restart)
-            run_here(holder, job_id)
+        with delivering(site, job_id, output):
+            requeue(site, job, restart, say)
+            with concluding(site, job_id, as_json):
+                run_here(holder, job_id)

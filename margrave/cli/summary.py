@@ -28,11 +28,9 @@ def concluding(site: Site, job_id: str, as_json: bool) -> Iterator[None]:
         yield
     except Exception:
         with suppress(MargraveError):  # the ledger may be the cause
-            _report(queries.job_status(site.database, job_id), as_json)
+            _report(site, job_id, as_json)
         raise
-    status = queries.job_status(site.database, job_id)
-    _report(status, as_json)
-    require_done(status)
+    require_done(_report(site, job_id, as_json))
 
 
 def require_done(status: Record) -> None:
@@ -42,11 +40,16 @@ def require_done(status: Record) -> None:
         raise MargraveError(f"job {status['job']} was cancelled; `margrave resume {status['job']}` goes on with it")
 
 
-def _report(status: Record, as_json: bool) -> None:
+def _report(site: Site, job_id: str, as_json: bool) -> Record:
+    status = queries.job_status(site.database, job_id)
     if as_json or status["state"] == "done":
         print_status(status, as_json)
     if status["state"] == "failed" and status["exit_status"] != 2:
-        say(f"Job {status['job']} failed. Once the cause is mended, `margrave resume {status['job']}` goes on with it.")
+        if site.ledger.jobs.get(job_id).spoilt:
+            say(f"Job {job_id} failed. `margrave resume {job_id}` makes the blob again, unless you restore it first.")
+        else:
+            say(f"Job {job_id} failed. Once the cause is mended, `margrave resume {job_id}` goes on with it.")
+    return status
 
 
 def _lines(status: Record) -> Iterator[str]:

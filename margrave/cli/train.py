@@ -31,6 +31,7 @@ def train(as_json: bool, **options: Any) -> None:
     """
     add_job = _checked(**options)
 
+    from margrave.cli.delivery import delivering
     from margrave.cli.foreground import holding, run_here
     from margrave.cli.summary import concluding
 
@@ -39,10 +40,8 @@ def train(as_json: bool, **options: Any) -> None:
             holder.broker.check()
         job_id = add_job(holder.site, holder.name)
         say(f"Job {job_id}")
-        with concluding(holder.site, job_id, as_json):
+        with delivering(holder.site, job_id, None), concluding(holder.site, job_id, as_json):
             run_here(holder, job_id)
-    if options["output"]:
-        say(f"Wrote {options['output']}")
 
 
 @click.command()

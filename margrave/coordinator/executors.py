@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Protocol
 
 from margrave import __version__
-from margrave.algorithms.threads import checkpoint, spread
+from margrave.algorithms.threads import Stopped, checkpoint, spread
 from margrave.errors import Unreachable, recorded_error
 from margrave.storage import queries
 from margrave.storage.ledger.jobs import Job
@@ -45,11 +45,13 @@ class OnThreads:
 
     def finish(self, round_id: int, path: str) -> None:
         while unfinished := self._tasks.unfinished(round_id):
-            spread(self._run, [task.id for task in unfinished])
+            if not any(spread(self._run, [task.id for task in unfinished])) and self._tasks.unfinished(round_id):
+                raise Stopped  # the job is cancelled, or another's
 
-    def _run(self, task_id: int) -> None:
+    def _run(self, task_id: int) -> bool:
         if claim := self._tasks.claim(task_id, self._holder):
             self._runner.run(claim)
+        return claim is not None
 
 
 class OnWorkers:

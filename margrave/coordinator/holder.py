@@ -14,6 +14,7 @@ from margrave.coordinator.jobs import Outcome
 from margrave.coordinator.recorded import RecordedRun
 from margrave.errors import MargraveError, describe, exit_status
 from margrave.storage import codec
+from margrave.storage.blobs import Spoilt
 from margrave.storage.ledger.jobs import Job
 from margrave.storage.ledger.tasks import MOST_LOSSES
 from margrave.storage.patience import patience
@@ -71,7 +72,10 @@ class Holder:
             raise
         except Exception as error:
             with patience(self.site.settings.lease_seconds), suppress(MargraveError):  # the ledger may be the cause
-                jobs.fail(job, time.monotonic() - started, describe(error), exit_status(error))
+                if isinstance(error, Spoilt):
+                    jobs.blame(job.id, error.ref.to_json())
+                if not jobs.fail(job, time.monotonic() - started, describe(error), exit_status(error)):
+                    return  # the job went on without this holder, and may have deleted what it wanted
             raise
 
     @contextmanager

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from margrave.models.model import Model
 
 _LETTERS = "bcdfghjkmnpqrstvwxz"
+JOB_ID = f"[{_LETTERS}][{_LETTERS}2-9]{{8}}"
+"""A regular expression for what ``new_job_id`` gives."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from margrave.storage.spec import PredictSpec
 def submit(site: Site, model: Model, request: PredictSpec, holder: str) -> str:
     """Add the job, with a copy of the model, so that it does not depend on the model's file or job."""
     job_id = new_job_id()
+    site.sign()
     stored = store_model(site, f"{job_folder(job_id)}/model", model)
     site.ledger.jobs.add(
         job_id,

@@ -1,21 +1,25 @@
 """Freeing the ledger and the storage of what is no longer needed."""
 
+import logging
 import re
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from margrave.coordinator.jobs import JOB_ID
 from margrave.errors import InputError
 from margrave.storage import queries
 from margrave.storage.ledger.jobs import LIVE
 from margrave.storage.site import Site, job_folder, model_folder
 
+log = logging.getLogger(__name__)
+
 GRACE_SECONDS = 3600.0
 """Blobs are written before the row that names them. Any that are younger than this may be about to get one."""
 
 # The storage may hold other people's files too. Only folders named as Margrave names them are ever deleted.
-_OURS = re.compile(r"(jobs|models)/[b-z][b-z2-9]{8}(?=/)|datasets/[0-9a-f]{16}(?=/)")
+_OURS = re.compile(rf"((jobs|models)/{JOB_ID}|datasets/[0-9a-f]{{16}})(?=/)")
 
 
 @dataclass(frozen=True)
@@ -60,9 +64,17 @@ def prune(
             yield remove("dataset", dataset.prefix, dataset.prefix)
         else:
             needed.add(dataset.prefix)
-    for prefix in sorted(sizes.keys() - needed):
-        if written[prefix] < time.time() - GRACE_SECONDS:
-            yield remove("leftover", prefix, prefix)
+    leftovers = [prefix for prefix in sorted(sizes.keys() - needed) if written[prefix] < time.time() - GRACE_SECONDS]
+    if leftovers and (others := site.signatures() - {site.ledger.identity()}):
+        log.warning(
+            "Blobs that this ledger does not know are spared, since another ledger uses %s too. Check "
+            "MARGRAVE_DATABASE_URL; if that ledger is gone for good, delete ledgers/%s there.",
+            site.blobs.url,
+            min(others),
+        )
+        return
+    for prefix in leftovers:
+        yield remove("leftover", prefix, prefix)
 
 
 def _survey(site: Site) -> tuple[dict[str, int], dict[str, float]]:

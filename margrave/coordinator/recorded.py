@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from margrave.algorithms.rows import Arrays
-from margrave.algorithms.threads import checkpoint
+from margrave.algorithms.threads import Stopped, checkpoint
 from margrave.coordinator.executors import Executor
 from margrave.coordinator.placement import Placement
 from margrave.coordinator.run import Run
@@ -55,6 +55,8 @@ class RecordedRun(Run):
         else:
             preferred = [self._placement.holder(call) for call in calls]
             round_id = self.site.ledger.rounds.open(plan, preferred, self._closing)
+            if round_id is None:
+                raise Stopped
             self._closing.clear()
         if not (known and known.finished_at):
             self._executor.finish(round_id, plan.path)
@@ -94,7 +96,7 @@ class RecordedRun(Run):
             raise ValueError(f"the program names two rounds {path}")
         inputs = (name_of(task), codec.encode(shared), codec.encode(list(calls)))
         fingerprint = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:32]
-        return Plan(self.job.id, len(self._finished) + 1, path, fingerprint, *inputs)
+        return Plan(self.job.id, self.job.holder, len(self._finished) + 1, path, fingerprint, *inputs)
 
     def _delete(self, keys: set[str]) -> None:
         with suppress(MargraveError):  # what stays is deleted when the job is done

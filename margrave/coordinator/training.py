@@ -1,5 +1,6 @@
 """A job that trains a model."""
 
+import logging
 import secrets
 import time
 from collections.abc import Callable
@@ -14,6 +15,8 @@ from margrave.errors import InputError, MargraveError, printable, redact
 from margrave.storage.datasets import Prepared, fingerprint, prepare
 from margrave.storage.site import Site, model_folder
 from margrave.storage.spec import DataSpec
+
+log = logging.getLogger(__name__)
 
 
 def submit(
@@ -34,7 +37,9 @@ def submit(
     if spec.seed >= 2**63:
         raise InputError("--seed must be below 2^63")
     started = time.monotonic()
-    prepared = _dataset(site, spec)
+    mark = fingerprint(spec)
+    site.sign()
+    prepared = _dataset(site, spec, mark)
     for note in prepared.notes:
         tell(note)
     job_id = new_job_id()
@@ -51,7 +56,12 @@ def submit(
         seconds=time.monotonic() - started,
         dataset=prepared.prefix,
         output=output and output_record(output),
-        inputs={"prepared": prepared.to_json(), "probability": probability},
+        inputs={
+            "prepared": prepared.to_json(),
+            "probability": probability,
+            "spec": spec.to_json(),
+            "fingerprint": mark,
+        },
     )
     return job_id
 
@@ -69,17 +79,20 @@ def perform(run: RecordedRun) -> Outcome:
     # The key is this holder's own: one that wakes after a takeover must not replace the committed model.
     stored = store_model(run.site, f"{model_folder(job.id)}/{secrets.token_hex(4)}", model)
     if path := output_here(job):
-        model_file.save(model, path)
+        try:
+            model_file.save(model, path)
+            facts = facts | {"written": path}
+        except MargraveError as error:  # the model is kept, and whoever waits for the job tries too
+            log.warning("%s", error)
     return Outcome(facts, stored)
 
 
-def _dataset(site: Site, spec: DataSpec) -> Prepared:
+def _dataset(site: Site, spec: DataSpec, mark: str) -> Prepared:
     """The chunks of an earlier job, if the files and the options are the same; or else new ones."""
 
     def size(prefix: str) -> int:
         return sum(size for _, size, _ in site.blobs.list_below(prefix))
 
-    mark = fingerprint(spec)
     earlier = site.ledger.datasets.reuse(mark)
     if earlier and size(earlier.prefix) == earlier.bytes:
         return Prepared.from_json(earlier.prepared)

@@ -13,7 +13,7 @@ from margrave.errors import MargraveError, Unreachable, redact
 from margrave.settings import CACHE_MB
 from margrave.storage import tensors
 from margrave.storage.cache import Cache
-from margrave.storage.patience import persist
+from margrave.storage.patience import PATIENCE_SECONDS, persist
 from margrave.storage.stores import open_store
 from margrave.storage.values import Ref
 
@@ -40,6 +40,14 @@ class BlobRef(Ref):
         return cls(*fields)
 
 
+class Spoilt(MargraveError):
+    """A blob is missing or damaged."""
+
+    def __init__(self, message: str, ref: BlobRef) -> None:
+        super().__init__(message)
+        self.ref = ref
+
+
 class Blobs:
     """Shared storage at ``url``: a folder, or s3://bucket/prefix. Threads may share one.
 
@@ -47,7 +55,9 @@ class Blobs:
     """
 
     def __init__(self, url: str, cache_mb: float = CACHE_MB) -> None:
-        self.url = redact(str(url))
+        self.url = str(url)
+        self.most_patience = PATIENCE_SECONDS
+        """The longest that a call waits for the storage, however patient its caller is."""
         self.cache = Cache(cache_mb)
         self._store = open_store(str(url))
 
@@ -75,7 +85,7 @@ class Blobs:
             return arrays
         content = self._do(f"read {ref.key}", lambda: self._fetch(ref))
         if checksum([content.data]) != ref.checksum:
-            raise MargraveError(f"the blob {ref.key} in {self.url} is damaged: its checksum is not the recorded one")
+            raise Spoilt(f"the blob {ref.key} in {self.url} is damaged: its checksum is not the recorded one", ref)
         arrays = tensors.decode(content)
         if cache:
             self.cache.put(ref, arrays)
@@ -100,7 +110,7 @@ class Blobs:
         try:
             return self._store.get(ref.key, ref.offset, ref.size)
         except FileNotFoundError:
-            raise MargraveError(f"the blob {ref.key} is missing from {self.url}") from None
+            raise Spoilt(f"the blob {ref.key} is missing from {self.url}", ref) from None
 
     def _do(self, what: str, action: Callable[[], T]) -> T:
         def explained() -> T:
@@ -114,7 +124,7 @@ class Blobs:
                 kind = MargraveError if lasting else Unreachable
                 raise kind(redact(f"cannot {what} in {self.url}: {cause}")) from error
 
-        return persist(explained)
+        return persist(explained, self.most_patience)
 
 
 def _plain(array: Array, blob_bytes: int) -> Array:

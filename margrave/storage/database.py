@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from margrave import __version__
-from margrave.errors import InputError, MargraveError, Unreachable, redact
+from margrave.errors import InputError, MargraveError, Unreachable, redact, redact_url
 from margrave.storage.patience import patience, persist
 from margrave.storage.schema import REVISION
 
@@ -29,7 +29,7 @@ class Database:
     """
 
     def __init__(self, url: str) -> None:
-        self.url = redact(url)
+        self.url = redact_url(url)
         self.engine = _engine(url)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         self.last_outage = -float("inf")

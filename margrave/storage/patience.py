@@ -27,20 +27,21 @@ def patience(seconds: float = PATIENCE_SECONDS) -> Iterator[None]:
         _seconds.reset(token)
 
 
-def persist(action: Callable[[], T]) -> T:
+def persist(action: Callable[[], T], most_seconds: float = PATIENCE_SECONDS) -> T:
     """Call ``action``, again and again while it raises ``Unreachable``. It must be safe to repeat."""
+    seconds = min(_seconds.get(), most_seconds)
     try:
         return action()
     except Unreachable as error:
-        if not _seconds.get():
+        if not seconds:
             raise
-        log.warning("%s; trying again for up to %.0f s", error, _seconds.get())
+        log.warning("%s; trying again for up to %.0f s", error, seconds)
 
     import tenacity
 
     return tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(Unreachable),
-        stop=tenacity.stop_after_delay(_seconds.get()),
+        stop=tenacity.stop_after_delay(seconds),
         wait=tenacity.wait_random_exponential(multiplier=0.1, max=1),
         before=lambda _: checkpoint(),
         reraise=True,

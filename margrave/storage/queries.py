@@ -43,7 +43,7 @@ _ROUNDS = (
 
 _BY_MEMBER = (tasks.c.state == "running") & (tasks.c.worker == members.c.name)
 _MEMBERS = (
-    sa.select(*members.c["name", "role", "host", "version", "threads", "started_at"])
+    sa.select(*members.c["name", "role", "host", "version", "threads", "started_at", "fault"])
     .add_columns(_count(tasks, _BY_MEMBER).label("busy"))
     .where(members.c.lease_until >= NOW, members.c.role == sa.bindparam("role"))
     .order_by(members.c.started_at, members.c.name)
@@ -102,11 +102,14 @@ def _waiting(database: Database, job: Any) -> str | None:
         return f"waiting for a coordinator: start `margrave coordinator`, or run `margrave resume {job.job}`"
     if job.executor != "celery":
         return None
-    versions = {worker["version"] for worker in list_members(database, "worker")}
+    workers = list_members(database, "worker")
+    versions = {worker["version"] for worker in workers}
     if not versions:
         return "waiting for a worker: start one with `margrave worker`"
     if job.version not in versions:
         return f"waiting for a worker of version {job.version}: those alive have {', '.join(sorted(versions))}"
+    if all(worker["fault"] for worker in workers if worker["version"] == job.version):
+        return "waiting for a worker that reaches the storage: `margrave workers` shows their errors"
     return None
 
 

@@ -27,6 +27,8 @@ def _parent(name: str, target: str, **options: Any) -> sa.Column[Any]:
     return sa.Column(name, sa.ForeignKey(target, ondelete="CASCADE"), nullable=False, **options)
 
 
+identity = sa.Table("margrave_identity", metadata, sa.Column("id", sa.Text, primary_key=True))
+
 datasets = sa.Table(
     "datasets",
     metadata,
@@ -41,7 +43,7 @@ jobs = sa.Table(
     *_required(kind=sa.Text, method=sa.Text, state=sa.Text, params=_JSON, seed=sa.BigInteger, rows=sa.BigInteger),
     *_required(version=sa.Text, seconds=sa.Double, takeovers=sa.Integer, created_at=Moment, inputs=_JSON),
     *_optional(source=sa.Text, dataset=sa.Text, output=_JSON, report=_JSON, model=_JSON),
-    *_optional(error=sa.Text, exit_status=sa.Integer, holder=sa.Text, executor=sa.Text),
+    *_optional(error=sa.Text, exit_status=sa.Integer, spoilt=_JSON, holder=sa.Text, executor=sa.Text),
     *_optional(lease_until=Moment, started_at=Moment, finished_at=Moment),
     sa.Index("jobs_by_state", "state"),
 )
@@ -85,4 +87,5 @@ members = sa.Table(
     metadata,
     sa.Column("name", sa.Text, primary_key=True),
     *_required(role=sa.Text, host=sa.Text, version=sa.Text, threads=sa.Integer, started_at=Moment, lease_until=Moment),
+    *_optional(fault=sa.Text),
 )

@@ -1,11 +1,14 @@
 """One process's hold on the ledger and the shared storage."""
 
 import os
+import re
 import secrets
 import socket
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
+
+import numpy as np
 
 from margrave.algorithms.rows import Arrays
 from margrave.settings import Settings
@@ -21,14 +24,13 @@ def process_name() -> str:
     return f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
 
 
-def is_here(name: str | None) -> bool:
-    """Whether the process of that name ran on this host."""
-    return name is not None and name.rsplit("-", 2)[0] == socket.gethostname()
-
-
 def job_folder(job_id: str) -> str:
     """Where the blobs of a job's tasks are."""
     return f"jobs/{job_id}"
+
+
+def is_task_output(key: str) -> bool:
+    return bool(re.fullmatch(rf"{job_folder('[^/]+')}/\d+-\d+", key))
 
 
 def model_folder(job_id: str) -> str:
@@ -53,6 +55,14 @@ class Site:
 
     def __exit__(self, *_: object) -> None:
         self.database.close()
+
+    def sign(self) -> None:
+        """Note in the storage that this ledger uses it. Call this before writing anything for a new job."""
+        self.blobs.write(f"ledgers/{self.ledger.identity()}", {"signature": {"x": np.zeros(1)}}, cache=False)
+
+    def signatures(self) -> set[str]:
+        """The ledgers that have used the storage."""
+        return {key.removeprefix("ledgers/").partition(".")[0] for key, _, _ in self.blobs.list_below("ledgers")}
 
     def store(self, claim: Claim, parts: Mapping[str, Arrays]) -> dict[str, Ref]:
         """Write an attempt's output, where no other attempt writes."""

@@ -1,6 +1,8 @@
-"""Bytes under keys: in a folder, or in an object store through fsspec."""
+"""Bytes under keys: in a folder, or in S3 through fsspec."""
 
+import errno
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator, Sequence
@@ -33,7 +35,11 @@ class Store(Protocol):
 
 def open_store(url: str) -> Store:
     path = url.removeprefix("file://")
-    return ObjectStore(url) if "://" in path else Folder(Path(path).expanduser().absolute())
+    if "://" not in path:
+        return Folder(Path(path).expanduser().absolute())
+    if not re.fullmatch(r"s3://[\w.-]+(/[^@?]*)?", url):
+        raise InputError("MARGRAVE_STORAGE_URL must be a folder or s3://BUCKET/PREFIX; keys go in the AWS_* variables")
+    return ObjectStore(url)
 
 
 class Folder:
@@ -86,20 +92,25 @@ class ObjectStore:
     def __init__(self, url: str) -> None:
         import fsspec
 
+        retries = {"retries": {"mode": "standard"}}  # three attempts, or AWS_MAX_ATTEMPTS
         try:
             # With cached listings, objects that other hosts wrote look missing.
-            self.files, root = fsspec.url_to_fs(url, use_listings_cache=False)
+            self.files, root = fsspec.url_to_fs(url, use_listings_cache=False, config_kwargs=retries)
         except ImportError as error:
             raise InputError(f"MARGRAVE_STORAGE_URL needs a package (for S3, the extra [s3]): {error}") from error
-        except ValueError as error:
-            raise InputError(f"MARGRAVE_STORAGE_URL is neither a folder nor an object store: {error}") from error
+        self.files.retries = 1  # on top of botocore's, its own retries would hold one call for many minutes
         self.root = root.rstrip("/")
 
     def put(self, key: str, pieces: Sequence[memoryview]) -> None:
         self.files.pipe_file(f"{self.root}/{key}", b"".join(pieces))
 
     def get(self, key: str, offset: int, size: int) -> Array:
-        content = self.files.cat_file(f"{self.root}/{key}", start=offset, end=offset + size)
+        try:
+            content = self.files.cat_file(f"{self.root}/{key}", start=offset, end=offset + size)
+        except OSError as error:
+            if error.errno != errno.EINVAL or self.files.size(f"{self.root}/{key}") > offset:
+                raise
+            content = b""  # the object ends before the range begins
         return np.frombuffer(content, np.uint8).copy()
 
     def delete(self, keys: Sequence[str]) -> None:
@@ -111,6 +122,7 @@ class ObjectStore:
         self.delete([key for key, _, _ in self.list_below(prefix)])
 
     def list_below(self, prefix: str) -> Iterator[tuple[str, int, float]]:
-        for path, entry in self.files.find(f"{self.root}/{prefix}/", detail=True).items():
-            if entry["type"] == "file":
-                yield path.removeprefix(f"{self.root}/"), entry["size"], entry["LastModified"].timestamp()
+        with suppress(FileNotFoundError):  # SeaweedFS makes the bucket at the first write
+            for path, entry in self.files.find(f"{self.root}/{prefix}/", detail=True).items():
+                if entry["type"] == "file":
+                    yield path.removeprefix(f"{self.root}/"), entry["size"], entry["LastModified"].timestamp()

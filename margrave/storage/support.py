@@ -34,7 +34,9 @@ def pack(arrays: Arrays, task_id: int, attempt: int) -> tuple[SupportRef, str]:
 def unpack(ref: SupportRef, entries: str | None) -> Arrays:
     text = (entries or "").encode()
     if checksum([memoryview(text)]) != ref.checksum:
-        raise MargraveError(f"the support set of task {ref.task_id} in the ledger is missing or was changed")
+        raise MargraveError(
+            f"the support set of task {ref.task_id} in the ledger is missing or was changed; resume with --restart"
+        )
     # One flat list parses several times as fast as a list for each entry.
     table = np.array(orjson.loads(b"[%b]" % text.translate(None, b"[]")), np.float64).reshape(-1, len(_COLUMNS))
     return typed(dict(zip(_COLUMNS, table.T, strict=True)))

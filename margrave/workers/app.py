@@ -8,7 +8,7 @@ import logging
 import ssl
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
@@ -23,10 +23,13 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from margrave import __version__
-from margrave.errors import InputError, Unreachable, redact
+from margrave.errors import InputError, Unreachable, redact, redact_url
 from margrave.workers.worker import Worker
 
 log = logging.getLogger(__name__)
+
+MOST_MESSAGES = 4096
+"""In one queue. Workers read none while they keep finding tasks, so under a steady load they would pile up."""
 
 _PREFIX = "margrave:"
 _SHARED_QUEUE = f"all-{__version__}"  # a worker of another version must not swallow the call
@@ -62,7 +65,7 @@ class Broker:
     """Redis, as seen by a job's holder and by a worker. Threads may share one."""
 
     def __init__(self, url: str) -> None:
-        self.url = redact(url)
+        self.url = redact_url(url)
         self._redis = _client(url)
         self._app = Celery("margrave", set_as_current=False, fixups=[])
         self._app.conf.update(CELERY_SETTINGS, broker_transport_options=_TRANSPORT, broker_use_ssl=_tls(url))
@@ -75,11 +78,14 @@ class Broker:
         with self._explained():
             self._redis.ping()
 
-    def wake(self, workers: Iterable[str | None]) -> None:
+    def wake(self, workers: Sequence[str | None]) -> None:
         """Send one message to each of these workers. None stands for whichever is idle."""
+        queues = [worker or _SHARED_QUEUE for worker in workers]
         with self._connection() as connection:
-            for worker in workers:
-                self._app.send_task("work", queue=worker or _SHARED_QUEUE, connection=connection, ignore_result=True)
+            for queue in queues:
+                self._app.send_task("work", queue=queue, connection=connection, ignore_result=True)
+            for queue in set(queues):
+                self._redis.ltrim(_PREFIX + queue, 0, MOST_MESSAGES - 1)
 
     def report(self, job_id: str) -> None:
         """Tell the job's holder to look at the ledger. It looks now and then anyway."""
@@ -129,7 +135,6 @@ class Broker:
         signals.worker_ready.connect(ready)
         signals.worker_shutting_down.connect(leave)
         warnings.simplefilter("ignore", SecurityWarning)  # it concerns pickle, which is refused
-        warnings.simplefilter("ignore", CPendingDeprecationWarning)  # about a default that CELERY_SETTINGS overrides
         node = self._app.Worker(
             hostname=f"margrave@{worker.name}",
             pool="threads",
@@ -141,6 +146,8 @@ class Broker:
             redirect_stdouts=False,
             quiet=True,
         )
+        # About a default that CELERY_SETTINGS overrides. Making the node has just turned these on.
+        warnings.simplefilter("ignore", CPendingDeprecationWarning)
         with worker.alive():
             node.start()
         return int(node.exitcode or 0)
@@ -164,10 +171,14 @@ class Broker:
 
 
 def _client(url: str) -> redis.Redis:
-    if url.startswith(("redis://", "rediss://")):
-        with suppress(ValueError):
+    with suppress(ValueError):
+        # An @ after the host means that a /, ? or # in the password ended it, and errors would show that part.
+        if url.startswith(("redis://", "rediss://")) and urlsplit(url).netloc.count("@") == url.count("@"):
             return redis.Redis.from_url(url, retry=Retry(NoBackoff(), 1), **_SOCKET)
-    raise InputError("MARGRAVE_BROKER_URL must look like redis://:PASSWORD@HOST:PORT/0, or rediss:// for TLS")
+    raise InputError(
+        "MARGRAVE_BROKER_URL must look like redis://:PASSWORD@HOST:PORT/0, or rediss:// for TLS, "
+        "with the password percent-encoded"
+    )
 
 
 def _tls(url: str) -> dict[str, Any] | None:

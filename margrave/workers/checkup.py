@@ -6,14 +6,25 @@ from typing import Any
 import numpy as np
 
 from margrave import __version__
-from margrave.errors import describe
+from margrave.errors import MargraveError, Unreachable, describe
 from margrave.storage import queries
 from margrave.storage.blobs import BlobRef, Blobs
+from margrave.storage.patience import patience
 from margrave.storage.site import Site, process_name
 
 
 def write_probe(blobs: Blobs) -> BlobRef:
     return blobs.write(f"probes/{process_name()}", {"probe": {"x": np.arange(8)}}, cache=False)["probe"]
+
+
+def storage_outage(blobs: Blobs) -> str | None:
+    """Why the storage does not answer, if it does not."""
+    try:
+        with patience(0):
+            blobs.delete([write_probe(blobs).key])
+    except MargraveError as error:  # a refusal, such as that of a full disk, is an answer
+        return describe(error) if isinstance(error, Unreachable) else None
+    return None
 
 
 def checkup(site: Site, question: dict[str, Any]) -> dict[str, Any]:

@@ -8,9 +8,9 @@ from functools import lru_cache
 from typing import Any
 
 from margrave.algorithms.threads import Stopped
-from margrave.errors import MargraveError, describe, exit_status
+from margrave.errors import MargraveError, Unreachable, describe, exit_status
 from margrave.storage import codec
-from margrave.storage.blobs import BlobRef
+from margrave.storage.blobs import BlobRef, Spoilt
 from margrave.storage.ledger.tasks import Claim
 from margrave.storage.patience import patience
 from margrave.storage.site import Site
@@ -25,14 +25,21 @@ class Runner:
         self._context: Callable[[int], tuple[Task, dict[str, Any], int]] = lru_cache(32)(self._read_context)
 
     def run(self, claim: Claim) -> None:
-        """Leave the task done, failed, or pending if it was called off; in the last two cases, raise as well."""
+        """Leave the task done, failed, or pending if it was called off; in the last two cases, raise as well.
+
+        An outage is no fault of the task, so ``Unreachable`` leaves it claimed, for the caller to deal with.
+        """
         try:
             self._attempt(claim)
         except (Stopped, KeyboardInterrupt):
             with patience(0), suppress(MargraveError):  # failing that, its lease runs out
                 self._site.ledger.tasks.give_back(claim)
             raise
+        except Unreachable:
+            raise
         except Exception as error:
+            if isinstance(error, Spoilt):
+                self._site.ledger.jobs.blame(claim.job_id, error.ref.to_json())
             if not self._site.ledger.tasks.fail(claim, describe(error), exit_status(error)):
                 raise Stopped from error  # the job went on without it, and may have deleted its inputs
             raise

@@ -43,12 +43,14 @@ def every(seconds: float, beat: Callable[[], object]) -> Iterator[None]:
 
 
 @contextmanager
-def membership(site: Site, name: str, role: str, threads: int) -> Iterator[None]:
+def membership(
+    site: Site, name: str, role: str, threads: int, fault: Callable[[], str | None] = lambda: None
+) -> Iterator[None]:
     """Be listed as a live worker or coordinator."""
     lease = site.settings.lease_seconds
 
     def renew() -> None:
-        site.ledger.members.renew(name, role, __version__, threads, lease)
+        site.ledger.members.renew(name, role, __version__, threads, lease, fault())
 
     renew()
     try:

@@ -8,11 +8,12 @@ from contextlib import contextmanager
 
 from margrave import __version__
 from margrave.algorithms.threads import Stopped, occupied, stop_when, use_threads
-from margrave.errors import MargraveError, describe
+from margrave.errors import MargraveError, Unreachable, describe
 from margrave.storage import queries
 from margrave.storage.ledger.tasks import Claim
 from margrave.storage.patience import patience
 from margrave.storage.site import Site, process_name
+from margrave.workers.checkup import storage_outage
 from margrave.workers.execute import Runner
 from margrave.workers.heartbeat import every, membership, pulse
 
@@ -31,11 +32,13 @@ class Worker:
         self._runner = Runner(site)
         self._running: dict[int, tuple[Claim, threading.Event]] = {}
         self._refused: set[str] = set()
+        self._outage: str | None = None
+        site.blobs.most_patience = site.settings.lease_seconds  # another worker may be better placed
 
     @contextmanager
     def alive(self) -> Iterator[None]:
         with (
-            membership(self.site, self.name, "worker", self.threads),
+            membership(self.site, self.name, "worker", self.threads, lambda: self._outage),
             every(pulse(self.site), self._renew),
             every(4 * pulse(self.site), self._refuse_other_versions),
         ):
@@ -58,6 +61,10 @@ class Worker:
                 claim = following
 
     def _claim(self) -> Claim | None:
+        # Waiting here keeps this thread from swallowing the messages that would wake other workers.
+        while self._outage and not self.leaving:
+            time.sleep(pulse(self.site))
+            self._outage = storage_outage(self.site.blobs)
         if self.leaving:
             return None
         return self.site.ledger.tasks.claim_next(self.name, __version__, self.site.settings.lease_seconds)
@@ -72,6 +79,9 @@ class Worker:
                 self._runner.run(claim)
         except Stopped:
             log.info("%s was called off", what)
+        except Unreachable as error:
+            log.warning("%s is handed back: %s", what, describe(error))
+            self._hand_back(claim, error)
         except Exception as error:
             log.error("%s failed: %s", what, describe(error), exc_info=not isinstance(error, MargraveError))
         else:
@@ -80,6 +90,13 @@ class Worker:
         finally:
             del self._running[threading.get_ident()]
         return False
+
+    def _hand_back(self, claim: Claim, error: Unreachable) -> None:
+        self._outage = outage = storage_outage(self.site.blobs)
+        if outage:
+            self.site.ledger.tasks.give_back(claim)
+        else:  # the trouble may be with one of its blobs, and then it must not go round for ever
+            self.site.ledger.tasks.lose(claim, describe(error))
 
     def _renew(self) -> None:
         if running := list(self._running.values()):

@@ -1,12 +1,13 @@
 import json
 import os
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
 from tests.support.cluster import Cluster, write_rings
-from tests.support.servers import Missing
+from tests.support.servers import Missing, find
 
 
 @dataclass(frozen=True)
@@ -50,5 +51,6 @@ def cluster(alone, redis, monkeypatch):
 @pytest.fixture
 def root(needed):
     with needed():
-        if os.geteuid() != 0:
-            raise Missing("namespaces and mounts need root")
+        probe = [find("unshare", "apt-get install util-linux"), "--mount", "--net", "true"]
+        if os.geteuid() != 0 or subprocess.run(probe, capture_output=True).returncode:
+            raise Missing("namespaces and mounts need root, with the capability SYS_ADMIN")

@@ -57,7 +57,8 @@ def test_its_commands_make_a_cluster(root, needed, services, reference, tmp_path
     with ExitStack() as stack:
         with needed():
             host = stack.enter_context(Network()).add_host()
-            find("wget", "apt-get install wget")
+            for program in "wget", "redis-server":
+                find(program, f"apt-get install {program}")
             entrypoints = {"postgres": [], "redis": [], "storage": [find("weed", "micromamba install seaweedfs")]}
             postgres = stack.enter_context(Postgres())
         # The image's entrypoint creates the user and the database that the environment names.
@@ -69,6 +70,8 @@ def test_its_commands_make_a_cluster(root, needed, services, reference, tmp_path
         folders = [Path(sys.executable).parent, Path(Postgres.program("postgres")).parent, os.environ["PATH"]]
         margrave = json.loads(re.findall("^ENTRYPOINT (.*)", DOCKERFILE, re.M)[0])
 
+        processes = []
+
         def start(name, *command):
             environment = {"PATH": os.pathsep.join(map(str, folders)), **services[name]["environment"]}
             inside = [*host.inside, *with_mount("--bind", tmp_path / "hosts", "/etc/hosts")]
@@ -76,6 +79,7 @@ def test_its_commands_make_a_cluster(root, needed, services, reference, tmp_path
             folder.chmod(0o755)
             process = Process([*inside, *command], folder / "log", env=environment, cwd=folder)
             stack.callback(process.kill, signal.SIGQUIT if name == "postgres" else signal.SIGKILL)
+            processes.append(process)
             return process
 
         def up(*names):
@@ -94,3 +98,6 @@ def test_its_commands_make_a_cluster(root, needed, services, reference, tmp_path
             assert client.wait() == 0, client.text
         wait_until((tmp_path / "model").exists, "the model")
         assert reference.matches(tmp_path / "model")
+        running = [process.child.pid for process in processes if process.child.poll() is None]
+        shown = [Path(f"/proc/{pid}/cmdline").read_text() for pid in running] + [process.text for process in processes]
+        assert not [text for text in shown if PASSWORD in text]

@@ -18,9 +18,9 @@ on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 @pytest.fixture
 def resumes(cli, site, reference, tmp_path):
-    def resumes(*options):
+    def resumes():
         [job] = queries.list_jobs(site.database)
-        result = cli("resume", job["job"], "-o", tmp_path / "resumed", *options)
+        result = cli("resume", job["job"], "-o", tmp_path / "resumed")
         assert result.exit_code == 0, result.stderr
         return reference.matches(tmp_path / "resumed")
 
@@ -38,6 +38,7 @@ def failure(process):
 
 @on_sqlite
 def test_a_task_that_always_kills_its_worker(cluster, reference, resumes):
+    cluster.environment["MARGRAVE_LEASE_SECONDS"] = "1"
     cluster.set_traps({reference.middle: "kill"})
     cluster.workers(MOST_LOSSES + 1)
     error = failure(cluster.start("train", *reference.arguments))
@@ -96,12 +97,11 @@ def test_a_spoilt_blob(cluster, home, reference, resumes, cause):
     error = failure(train)
     assert f"is {cause}" in error
     assert any(path.name in error for path in backup)
-    if cause == "missing":
-        assert resumes("--restart")
-    else:
+    if cause == "damaged":
         for path, content in backup.items():
             path.write_bytes(content)
-        assert resumes()
+    assert resumes()
+    assert ((reference.paths[0], 0) in cluster.repeats()) == (cause == "missing"), "only a lost blob costs a restart"
 
 
 @on_sqlite

@@ -93,6 +93,7 @@ def test_redis_restarts_empty(mid_job, redis, cluster):
         cluster.set_traps({})
         wait_until(lambda: "cannot reach the broker" in cluster.logs(), cluster.logs)
         redis.start()
+    assert "DeprecationWarning" not in cluster.logs()
 
 
 @on_postgresql

@@ -50,9 +50,18 @@ def test_models_go_only_when_asked(site, cli, jobs):
 
 
 def test_only_old_leftovers_of_ours_go(site, cli, home):
-    keys = {"datasets/0123456789abcdef/old": 0, "datasets/fedcba9876543210/new": None, "models/someone-elses/old": 0}
+    keys = {"datasets/0123456789abcdef/old": 0, "datasets/fedcba9876543210/new": None, "models/embedding/old": 0}
     for key, moment in keys.items():
         site.blobs.write(key, {"part": {"x": np.ones(1)}})
         os.utime(home / "blobs" / key, moment if moment is None else (moment, moment))
     assert removed(cli, "--older-than", 0) == ["leftover"]
     assert [(home / "blobs" / key).exists() for key in keys] == [False, True, True]
+
+
+def test_another_ledgers_blobs_are_no_leftovers(site, cli, jobs, monkeypatch, tmp_path):
+    everything = [site.blobs.list_below(top) for top in ("datasets", "models")]
+    monkeypatch.setenv("MARGRAVE_DATABASE_URL", f"sqlite:///{tmp_path}/other.db")
+    assert "another ledger" in cli("prune").stderr
+    assert [site.blobs.list_below(top) for top in ("datasets", "models")] == everything
+    site.blobs.delete_below("ledgers")
+    assert removed(cli) == ["leftover"] * 4

@@ -66,6 +66,10 @@ def test_deleting_spares_a_neighbour_with_a_longer_name(url):
             blobs.read(refs[key])
 
 
+def test_a_bucket_that_was_never_written_to_is_empty(s3_url):
+    assert Blobs("s3://untouched").list_below("jobs") == []
+
+
 def test_the_cache_keeps_the_most_recently_used_within_its_bound(tmp_path):
     blobs = Blobs(tmp_path, cache_mb=2.5)
     write = lambda key, megabytes=1: blobs.write(key, {"part": {"x": np.ones(megabytes * 2**17)}})["part"]  # noqa: E731
@@ -91,6 +95,16 @@ def test_a_failed_write_leaves_the_old_blob_and_no_draft(tmp_path, monkeypatch):
     assert blobs.read(ref)["x"].tolist() == [1, 1]
 
 
-def test_an_unknown_kind_of_storage_is_refused():
-    with pytest.raises(InputError, match="MARGRAVE_STORAGE_URL"):
-        Blobs("nonsense://bucket")
+def test_a_blob_that_ends_before_the_part_is_damaged(url):
+    blobs = Blobs(url, cache_mb=0)
+    ref = blobs.write("b", {"first": {"x": np.ones(9)}, "second": {"x": np.ones(9)}})["second"]
+    open_store(url).put("b", [memoryview(b"short")])
+    with pytest.raises(MargraveError, match="is damaged"):
+        blobs.read(ref)
+
+
+@pytest.mark.parametrize("address", ["nonsense://bucket", "memory://bucket", "s3://key:hush@bucket", "s3://"])
+def test_an_unusable_storage_is_refused(address):
+    with pytest.raises(InputError, match="MARGRAVE_STORAGE_URL") as caught:
+        Blobs(address)
+    assert "hush" not in str(caught.value)

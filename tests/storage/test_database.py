@@ -58,7 +58,15 @@ def test_sql_refuses_a_state_without_its_facts(site, state):
         site.database.change(schema.jobs.update().values(state=state))
 
 
-@pytest.mark.parametrize("form", ["postgresql://me:{0}@127.0.0.1:{1}/db", "postgres://127.0.0.1:{1}/db?password={0}"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "postgresql://me:{0}@127.0.0.1:{1}/db",
+        "postgresql://me@server:{0}@127.0.0.1:{1}/db",
+        "postgresql://me:two {0}@127.0.0.1:{1}/db",
+        "postgres://127.0.0.1:{1}/db?password=two {0}",
+    ],
+)
 def test_an_absent_server_is_named_without_its_password(form):
     with pytest.raises(Unreachable, match=r"127\.0\.0\.1") as caught:
         Database(form.format(PASSWORD, *free_ports(1)))

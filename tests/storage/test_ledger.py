@@ -17,7 +17,7 @@ def start(site):
 
     def start(preferred=(None,), executor="celery"):
         job = site.ledger.jobs.take(add_job(site), "holder", LONG, executor)
-        plan = Plan(job.id, 1, "round", "fingerprint", "function", {}, [{}] * len(preferred))
+        plan = Plan(job.id, "holder", 1, "round", "fingerprint", "function", {}, [{}] * len(preferred))
         round_id = site.ledger.rounds.open(plan, preferred, {})
         assert site.ledger.rounds.open(plan, preferred, {}) == round_id
         return job, round_id
@@ -101,3 +101,10 @@ def test_a_job_has_one_holder_and_the_old_one_cannot_end_it(site):
     jobs.cancel(job_id)
     jobs.requeue(job_id)
     assert jobs.get(job_id).state == "done"
+
+
+def test_only_the_holder_runs_tasks_itself(site, start):
+    _, round_id = start(executor="threads")
+    [task] = site.ledger.tasks.unfinished(round_id)
+    assert site.ledger.tasks.claim(task.id, "an earlier holder") is None
+    assert site.ledger.tasks.claim(task.id, "holder").attempt == 1

@@ -9,6 +9,7 @@ from margrave.storage.ledger.jobs import Jobs
 from margrave.storage.ledger.members import Members
 from margrave.storage.ledger.rounds import Rounds
 from margrave.storage.ledger.tasks import Tasks
+from margrave.storage.schema import identity
 
 
 class Ledger:
@@ -19,3 +20,7 @@ class Ledger:
         self.rounds = Rounds(self.database)
         self.tasks = Tasks(self.database)
         self.members = Members(self.database)
+
+    def identity(self) -> str:
+        """A name that no other ledger has."""
+        return str(self.database.first(identity.select()).id)

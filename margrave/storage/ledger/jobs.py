@@ -27,14 +27,21 @@ class Job:
     params: dict[str, Any]
     seed: int
     inputs: dict[str, Any]
+    dataset: str | None
     output: dict[str, str] | None
     model: list[Any] | None
+    spoilt: list[Any] | None
     holder: str | None
     takeovers: int
     seconds: float
 
 
 _JOB = [jobs.c[field.name] for field in fields(Job)]
+
+
+def held(job_id: Any, holder: Any) -> sa.Exists:
+    """Whether the job is running, and still this holder's."""
+    return sa.exists().where(jobs.c.id == job_id, jobs.c.holder == holder, jobs.c.state == "running")
 
 
 def unknown_job(job_id: str) -> InputError:
@@ -98,6 +105,10 @@ class Jobs:
     def fail(self, job: Job, seconds: float, error: str, exit_status: int) -> bool:
         return self._move(job, state="failed", finished_at=NOW, seconds=seconds, error=error, exit_status=exit_status)
 
+    def blame(self, job_id: str, blob: list[Any]) -> None:
+        """Note a blob that was found missing or damaged, for `resume` to look at."""
+        self._database.change(jobs.update().where(jobs.c.id == job_id, jobs.c.state == "running").values(spoilt=blob))
+
     def cancel(self, job_id: str) -> None:
         """Anyone may cancel a live job. Its holder and its workers notice at their next heartbeat."""
         live = jobs.update().where(jobs.c.id == job_id, jobs.c.state.in_(LIVE))
@@ -111,7 +122,7 @@ class Jobs:
         retry = retry.values(state="pending", losses=0, error=None, exit_status=None)
 
         def work(connection: sa.Connection) -> None:
-            if connection.execute(stopped.values(takeovers=0)).rowcount:
+            if connection.execute(stopped.values(takeovers=0, spoilt=None)).rowcount:
                 connection.execute(rounds.delete().where(rounds.c.job_id == job_id) if restart else retry)
 
         self._database.transaction(work)
@@ -122,5 +133,5 @@ class Jobs:
 
     def _move(self, job: Job, **columns: Any) -> bool:
         states = ("running", columns.get("state", "running"))
-        held = jobs.update().where(jobs.c.id == job.id, jobs.c.holder == job.holder, jobs.c.state.in_(states))
-        return bool(self._database.change(held.values(**columns)))
+        own = jobs.update().where(jobs.c.id == job.id, jobs.c.holder == job.holder, jobs.c.state.in_(states))
+        return bool(self._database.change(own.values(**columns)))

@@ -13,13 +13,14 @@ class Members:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def renew(self, name: str, role: str, version: str, threads: int, lease: float) -> None:
-        """Join, or stay."""
-        if self._database.change(members.update().where(members.c.name == name).values(lease_until=FromNow(lease))):
+    def renew(self, name: str, role: str, version: str, threads: int, lease: float, fault: str | None) -> None:
+        """Join, or stay. ``fault`` says what keeps a worker from taking tasks."""
+        news = {"lease_until": FromNow(lease), "fault": fault}
+        if self._database.change(members.update().where(members.c.name == name).values(news)):
             return
         self._database.change(members.delete().where(members.c.lease_until < FromNow(-_FORGET_SECONDS)))
         row = {"name": name, "role": role, "host": socket.gethostname(), "version": version, "threads": threads}
-        self._database.add_once(members, {**row, "started_at": NOW, "lease_until": FromNow(lease)})
+        self._database.add_once(members, {**row, "started_at": NOW, **news})
 
     def leave(self, name: str) -> None:
         self._database.change(members.delete().where(members.c.name == name))

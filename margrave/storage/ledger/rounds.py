@@ -8,11 +8,13 @@ import sqlalchemy as sa
 
 from margrave.storage.clock import NOW
 from margrave.storage.database import Database
+from margrave.storage.ledger.jobs import held
 from margrave.storage.schema import jobs, rounds, tasks
 
 Closing = Mapping[int, dict[str, Any]]
 """Finished rounds by id, with the facts that the program noted."""
 
+_HELD = sa.select(held(sa.bindparam("job"), sa.bindparam("me")))
 _OPEN = rounds.insert().values(started_at=NOW, facts={}).returning(rounds.c.id)
 _LAST_TASK = sa.select(sa.func.max(tasks.c.finished_at)).where(tasks.c.round_id == rounds.c.id).scalar_subquery()
 _CLOSE = rounds.update().where(rounds.c.id == sa.bindparam("round"))
@@ -30,6 +32,7 @@ class Plan:
     """A round that is about to start. ``shared`` and ``calls`` are JSON."""
 
     job_id: str
+    holder: str | None
     number: int
     path: str
     fingerprint: str
@@ -47,8 +50,10 @@ class Rounds:
         query = sa.select(rounds.c.path, rounds.c.id, rounds.c.fingerprint, rounds.c.finished_at)
         return {row.path: row for row in self._database.rows(query.where(rounds.c.job_id == job_id))}
 
-    def open(self, plan: Plan, preferred: Sequence[str | None], closing: Closing) -> int:
-        """Add a round with its tasks, and close earlier ones, in one commit. Returns the round's id.
+    def open(self, plan: Plan, preferred: Sequence[str | None], closing: Closing) -> int | None:
+        """Add a round with its tasks, and close earlier ones, in one commit.
+
+        Returns the round's id, or None if the job is no longer the holder's: it may have been restarted since.
 
         Workers take tasks in the order of their turns. A round's turns count up from the turn now being served, so
         jobs take turns task by task, and a short round does not wait for the end of a long one.
@@ -56,7 +61,9 @@ class Rounds:
         place = {"job_id": plan.job_id, "path": plan.path}
         row = {"number": plan.number, "function": plan.function, "fingerprint": plan.fingerprint, "shared": plan.shared}
 
-        def work(connection: sa.Connection) -> int:
+        def work(connection: sa.Connection) -> int | None:
+            if not connection.scalar(_HELD, {"job": plan.job_id, "me": plan.holder}):
+                return None
             _close(connection, closing)
             round_id = connection.execute(_OPEN, {**place, **row, "tasks": len(plan.calls)}).scalar_one()
             turn = connection.execute(_CURRENT_TURN).scalar_one()

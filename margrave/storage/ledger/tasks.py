@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from margrave.storage.clock import NOW, FromNow
 from margrave.storage.database import Database
-from margrave.storage.ledger.jobs import LIVE
+from margrave.storage.ledger.jobs import LIVE, held
 from margrave.storage.schema import jobs, rounds, support_packs, tasks
 
 MOST_LOSSES = 4
@@ -37,6 +37,13 @@ def _claim(choice: Any, lease_until: Any) -> sa.Update:
     )
 
 
+def _lost(error: str) -> dict[str, Any]:
+    """The columns of a task whose attempt came to nothing. The last such attempt fails it with ``error``."""
+    last = tasks.c.losses + 1 >= MOST_LOSSES
+    state = sa.case((last, "failed"), else_="pending")
+    return {"losses": tasks.c.losses + 1, "state": state, "error": sa.case((last, error)), "preferred_worker": None}
+
+
 # The statements of every task's life are built once: building one takes longer than running it.
 _waiting = tasks.alias("waiting")
 _NEXT = (
@@ -50,7 +57,8 @@ _NEXT = (
     .with_for_update(of=_waiting, skip_locked=True)
 )
 _CLAIM_NEXT = _claim(tasks.c.id == _NEXT.scalar_subquery(), FromNow(sa.bindparam("lease", type_=sa.Double)))
-_CLAIM_ONE = _claim((tasks.c.id == sa.bindparam("task")) & (tasks.c.state != "done"), None)
+_HELD = held(tasks.c.job_id, sa.bindparam("me"))
+_CLAIM_ONE = _claim((tasks.c.id == sa.bindparam("task")) & (tasks.c.state != "done") & _HELD, None)
 _ATTEMPT = tasks.update().where(tasks.c.id == sa.bindparam("task"), tasks.c.attempt == sa.bindparam("my_attempt"))
 _FINISH = _ATTEMPT.values(state="done", finished_at=NOW, error=None)
 _OF_ROUND = tasks.c.round_id == sa.bindparam("round")
@@ -77,7 +85,7 @@ class Tasks:
         return row and Claim(*row)
 
     def claim(self, task_id: int, holder: str) -> Claim | None:
-        """Take a task, unless it is done, for the job's holder itself. The job's lease covers it."""
+        """Take a task for the job's holder itself, unless it is done or the job is another's. Its lease covers it."""
         row = self._database.first(_CLAIM_ONE, task=task_id, me=holder)
         return row and Claim(*row)
 
@@ -110,17 +118,19 @@ class Tasks:
         return self._leave(claim, state="failed", error=error, exit_status=exit_status)
 
     def give_back(self, claim: Claim) -> None:
-        self._leave(claim, state="pending")
+        self._leave(claim, state="pending", preferred_worker=None)
+
+    def lose(self, claim: Claim, error: str) -> None:
+        """Give a task back, and count the attempt against it."""
+        self._leave(claim, **_lost(error))
 
     def expire(self, round_id: int) -> Sequence[Any]:
         """Put back the round's tasks whose workers fell silent. Returns their ``position`` and ``worker``."""
-        last = tasks.c.losses + 1 >= MOST_LOSSES
         error = f"{MOST_LOSSES} workers were lost while running it; it may need more memory than they have"
         expire = (
             tasks.update()
             .where(tasks.c.round_id == round_id, tasks.c.state == "running", tasks.c.lease_until < NOW)
-            .values(losses=tasks.c.losses + 1, state=sa.case((last, "failed"), else_="pending"), preferred_worker=None)
-            .values(error=sa.case((last, error)))
+            .values(_lost(error))
         )
         return self._database.rows(expire.returning(tasks.c.position, tasks.c.worker))
 

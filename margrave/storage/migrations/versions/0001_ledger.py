@@ -1,11 +1,16 @@
 """Datasets, jobs, rounds, tasks, support sets and the cluster's members."""
 
+import secrets
+
 from alembic import op
 
 revision = "0001"
 down_revision = None
 
 STATEMENTS = """
+CREATE TABLE margrave_identity (id TEXT NOT NULL PRIMARY KEY);
+INSERT INTO margrave_identity VALUES ('{identity}');
+
 CREATE TABLE datasets (
     prefix TEXT NOT NULL PRIMARY KEY,
     fingerprint TEXT NOT NULL,
@@ -27,6 +32,7 @@ CREATE TABLE jobs (
     report JSON,
     error TEXT,
     exit_status INTEGER,
+    spoilt JSON,
     created_at {moment} NOT NULL,
     started_at {moment},
     finished_at {moment},
@@ -116,6 +122,7 @@ CREATE TABLE members (
     host TEXT NOT NULL,
     version TEXT NOT NULL,
     threads INTEGER NOT NULL,
+    fault TEXT,
     started_at {moment} NOT NULL,
     lease_until {moment} NOT NULL
 )
@@ -143,7 +150,7 @@ POSTGRESQL = {
 def upgrade() -> None:
     words = SQLITE if op.get_bind().dialect.name == "sqlite" else POSTGRESQL
     fields = {name: words["field"].format(index) for index, name in enumerate(("pair", "row_id", "coefficient"))}
-    for statement in STATEMENTS.format(**words, **fields).split(";"):
+    for statement in STATEMENTS.format(**words, **fields, identity=secrets.token_hex(8)).split(";"):
         op.execute(statement)
     if words is POSTGRESQL:
         # Compressing a large pack would take longer than the rest of its round.
