@@ -73,7 +73,7 @@ class Holder:
         except Exception as error:
             with patience(self.site.settings.lease_seconds), suppress(MargraveError):  # the ledger may be the cause
                 if isinstance(error, Spoilt):
-                    jobs.blame(job.id, error.ref.to_json())
+                    jobs.blame(job, error.ref.to_json())
                 if not jobs.fail(job, time.monotonic() - started, describe(error), exit_status(error)):
                     return  # the job went on without this holder, and may have deleted what it wanted
             raise

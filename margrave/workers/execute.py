@@ -39,7 +39,7 @@ class Runner:
             raise
         except Exception as error:
             if isinstance(error, Spoilt):
-                self._site.ledger.jobs.blame(claim.job_id, error.ref.to_json())
+                self._site.ledger.tasks.blame(claim, error.ref.to_json())
             if not self._site.ledger.tasks.fail(claim, describe(error), exit_status(error)):
                 raise Stopped from error  # the job went on without it, and may have deleted its inputs
             raise

@@ -108,3 +108,12 @@ def test_only_the_holder_runs_tasks_itself(site, start):
     [task] = site.ledger.tasks.unfinished(round_id)
     assert site.ledger.tasks.claim(task.id, "an earlier holder") is None
     assert site.ledger.tasks.claim(task.id, "holder").attempt == 1
+
+
+def test_only_the_latest_attempt_can_blame_a_blob(site, start, claim):
+    job, round_id = start()
+    late = claim("sleeper", EXPIRED)
+    site.ledger.tasks.expire(round_id)
+    site.ledger.tasks.blame(claim(), ["lost"])
+    site.ledger.tasks.blame(late, ["discarded"])
+    assert site.ledger.jobs.get(job.id).spoilt == ["lost"]

@@ -105,9 +105,9 @@ class Jobs:
     def fail(self, job: Job, seconds: float, error: str, exit_status: int) -> bool:
         return self._move(job, state="failed", finished_at=NOW, seconds=seconds, error=error, exit_status=exit_status)
 
-    def blame(self, job_id: str, blob: list[Any]) -> None:
-        """Note a blob that was found missing or damaged, for `resume` to look at."""
-        self._database.change(jobs.update().where(jobs.c.id == job_id, jobs.c.state == "running").values(spoilt=blob))
+    def blame(self, job: Job, blob: list[Any]) -> None:
+        """Note a blob that the holder found missing or damaged, for `resume` to look at."""
+        self._move(job, spoilt=blob)
 
     def cancel(self, job_id: str) -> None:
         """Anyone may cancel a live job. Its holder and its workers notice at their next heartbeat."""

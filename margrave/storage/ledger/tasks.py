@@ -117,6 +117,11 @@ class Tasks:
         """False if the task is no longer this attempt's."""
         return self._leave(claim, state="failed", error=error, exit_status=exit_status)
 
+    def blame(self, claim: Claim, blob: list[Any]) -> None:
+        """Like ``Jobs.blame``. A replaced attempt does not count: its inputs may have been discarded."""
+        own = sa.exists().where(tasks.c.id == claim.id, tasks.c.attempt == claim.attempt, tasks.c.state == "running")
+        self._database.change(jobs.update().where(jobs.c.id == claim.job_id, own).values(spoilt=blob))
+
     def give_back(self, claim: Claim) -> None:
         self._leave(claim, state="pending", preferred_worker=None)
 
