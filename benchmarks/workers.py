@@ -114,11 +114,13 @@ def one_core() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, help="holds covertype.parquet, with the class in the column 'label'")
+    parser.add_argument("--only", choices=("embedded", "worker"), default="", help="leave out the other runs")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         table, small = Path(scratch) / "covertype.parquet", Path(scratch) / "small.parquet"
-        rows = read(parser.parse_args().folder, CASES["covertype"])
+        rows = read(arguments.folder, CASES["covertype"])
         rows.to_parquet(table)
-        rows.sample(40_000, random_state=0).to_parquet(small)
+        rows.sample(20_000, random_state=0).to_parquet(small)
         del rows
         train(small, OPTIONS)  # compiles the kernels
         ways = {
@@ -131,9 +133,11 @@ def main() -> None:
         print("| Run | Seconds | In rounds | Peak MB | Rounds | Converged | Right, % | Vectors | Same model |")
         print("| --- " * 9 + "|")
         runs: dict[str, Outcome] = {}
-        for name, way in ways.items():
-            run = runs[name] = train(table, **{"options": OPTIONS, **way})
-            same = all(np.array_equal(array, runs["embedded"].model[part]) for part, array in run.model.items())
+        for name in [name for name in ways if arguments.only in name]:
+            run = runs[name] = train(table, **{"options": OPTIONS, **ways[name]})
+            same = all(
+                np.array_equal(array, next(iter(runs.values())).model[part]) for part, array in run.model.items()
+            )
             report = run.report
             cells = [
                 name,
@@ -146,9 +150,13 @@ def main() -> None:
             cells += [f"{100 * report['metrics']['accuracy']:.2f}", f"{report['support_vectors']:,}", same]
             print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
+    print()
+    if "embedded" in runs:
+        print(f"Chunked / one chunk: {runs['embedded'].seconds / runs['embedded, --chunks 1'].seconds:.2f}")
+    if "one worker" not in runs:
+        return
     one, two = runs["one worker"], runs["two workers"]
-    best = min(one.seconds, runs["embedded, one core"].seconds)
-    print(f"\nChunked / one chunk: {runs['embedded'].seconds / runs['embedded, --chunks 1'].seconds:.2f}")
+    best = min(one.seconds, runs.get("embedded, one core", one).seconds)
     print(f"One worker / two workers: {one.seconds / two.seconds:.2f}; in rounds {one.in_rounds / two.in_rounds:.2f}")
     print(f"Projected / measured on two workers: {project(one, 2) / two.seconds:.2f}")
     for workers in (4, 8, 16):

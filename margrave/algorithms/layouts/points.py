@@ -13,7 +13,7 @@ from margrave.algorithms.kernels import Kernel, Sink
 from margrave.algorithms.memory import aligned
 from margrave.algorithms.rows import Array, Rows, dense, plain
 from margrave.algorithms.simd import padded
-from margrave.algorithms.threads import checkpoint, spread
+from margrave.algorithms.threads import checkpoint, serial_blas, spread
 from margrave.errors import InputError
 
 Tiles = Callable[["Points", Array, Sink, int], None]
@@ -112,7 +112,8 @@ class Points(ABC):
     @cached_property
     def fingerprints(self) -> Array:
         """A number for each row, the same for equal rows."""
-        return self.rows @ np.sin(np.arange(1.0, self.rows.shape[1] + 1))
+        with serial_blas:  # BLAS's own threads would go on spinning, on cores that other workers need
+            return self.rows @ np.sin(np.arange(1.0, self.rows.shape[1] + 1))
 
     def _rbf_grain(self) -> Array:
         return 2 + self.squares
