@@ -7,6 +7,7 @@ too flat, so it is raised to one fitted power.
 
 import numpy as np
 
+from margrave.algorithms.pairs import class_pairs
 from margrave.algorithms.rows import Array
 
 _FEW_ROWS = 3
@@ -43,7 +44,7 @@ def couple(pairwise: Array, classes: int) -> Array:
     pairwise = np.clip(pairwise, _SMALLEST, 1 - _SMALLEST)
     if classes == 2:
         return np.hstack([pairwise, 1 - pairwise])
-    first, second = np.triu_indices(classes, 1)
+    first, second = class_pairs(classes).T
     probabilities = np.empty((len(pairwise), classes))
     for start in range(0, len(pairwise), step := max(1, 2**17 // classes**2)):
         block = pairwise[start : start + step]

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from margrave.algorithms.calibration import couple, sharpen, sigmoid
+from margrave.algorithms.pairs import class_pairs, pair_count
 from margrave.algorithms.rows import Array, Arrays
 from margrave.errors import InputError
 
@@ -20,7 +21,7 @@ class Calibration:
     power: float = 1.0
 
     def __post_init__(self) -> None:
-        pairs = (self.classes * (self.classes - 1) // 2,)
+        pairs = (pair_count(self.classes),)
         shaped = self.slope.shape == self.intercept.shape == pairs and self.present.ndim == 1
         sound = shaped and np.isfinite([self.slope, self.intercept]).all() and 0 < self.power <= 16
         if not (sound and self.present.dtype == bool and self.present.sum() >= 2):
@@ -32,7 +33,7 @@ class Calibration:
 
     def probabilities(self, decision: Array) -> Array:
         """Shape (rows, classes), from decision values of shape (rows, pairs)."""
-        first, second = np.triu_indices(self.classes, 1)
+        first, second = class_pairs(self.classes).T
         pairwise = sigmoid(decision * self.slope + self.intercept)[:, self.present[first] & self.present[second]]
         probabilities = np.zeros((len(decision), self.classes))
         probabilities[:, self.present] = sharpen(couple(pairwise, int(self.present.sum())), self.power)

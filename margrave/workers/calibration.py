@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from margrave.algorithms.calibration import fit_power, fit_sigmoid
+from margrave.algorithms.pairs import class_pairs, pair_count
 from margrave.algorithms.rows import Array, Arrays, pack_rows, unpack_rows
 from margrave.algorithms.threads import checkpoint
 from margrave.models.calibration import Calibration
@@ -47,14 +48,14 @@ def decide_held(chunk: Arrays, predictor: Arrays, kind: str, whole_share: float)
 
 def fit_calibration(decisions: Sequence[Arrays], present: list[bool]) -> Output:
     classes, blocks = len(present), list(decisions)
-    curves = np.zeros((2, classes * (classes - 1) // 2))
+    curves = np.zeros((2, pair_count(classes)))
     if not blocks:
         curves[0] = fit_sigmoid(np.empty(0), np.empty(0, bool), np.empty(0))[0]
         return Output({"calibration": Calibration(curves[0], curves[1], np.array(present)).to_arrays()}, {"rows": 0})
     joined = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
     labels, weights, own, whole = joined["label"], joined["weight"], joined["own"], joined["whole"]
     members = [np.flatnonzero(labels == label) for label in range(classes)]
-    for pair, (first, second) in enumerate(zip(*np.triu_indices(classes, 1), strict=True)):
+    for pair, (first, second) in enumerate(class_pairs(classes)):
         checkpoint()
         rows = np.append(members[first], members[second])
         is_first = labels[rows] == first
@@ -73,5 +74,5 @@ def _take(chunk: Arrays, rows: Array) -> Arrays:
 
 def _pair_table(classes: int) -> Array:
     table = np.zeros((classes, classes), np.int64)
-    table[np.triu_indices(classes, 1)] = np.arange(classes * (classes - 1) // 2)
+    table[tuple(class_pairs(classes).T)] = np.arange(pair_count(classes))
     return table + table.T

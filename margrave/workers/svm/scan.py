@@ -67,7 +67,7 @@ def list_support(chunk: Arrays, state: Arrays, problem: dict[str, Any], final: b
 def check(
     chunk: Arrays, state: Arrays, number: int, supports: Sequence[Arrays], guide: Arrays, problem: dict[str, Any]
 ) -> Output:
-    """Compute the doubtful residuals afresh, in float64, from one chunk's support vectors at a time."""
+    """Compute the doubtful residuals afresh, in float64, from a few chunks' support vectors at a time."""
     setup, plan = Problem.from_json(problem), Guide(**guide)
     shard = Shard(chunk, state, setup, plan.origin)
     doubtful, certain = np.zeros(shard.coef.shape, np.bool_), True
