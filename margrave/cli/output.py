@@ -6,15 +6,17 @@ import math
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import datetime
 from operator import itemgetter
 from typing import Any
 
 import click
 
 from margrave.errors import printable, redact
-
-Record = Mapping[str, Any]
+from margrave.wording import Record as Record
+from margrave.wording import count as count
+from margrave.wording import figure as figure
+from margrave.wording import figures as figures
+from margrave.wording import local_time as local_time
 
 
 def say(text: str) -> None:
@@ -37,33 +39,6 @@ def print_table(records: Sequence[Record], columns: str, as_json: bool, **derive
     for number, line in enumerate(lines):
         text = "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True))
         click.secho(text.rstrip(), bold=number == 0)
-
-
-def figure(value: Any) -> str:
-    match value:
-        case None:
-            return "-"
-        case bool():
-            return "yes" if value else "no"
-        case int():
-            return f"{value:,}"
-        case float():
-            return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-        case {"$float": text}:
-            return str(text)
-    return " ".join(printable(str(value)).splitlines())
-
-
-def figures(facts: Record) -> str:
-    return ", ".join(f"{name.replace('_', ' ')} {figure(value)}" for name, value in facts.items())
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def local_time(moment: str) -> str:
-    return f"{datetime.fromisoformat(moment).astimezone():%Y-%m-%d %H:%M:%S}"
 
 
 class _Lines(logging.Handler):
