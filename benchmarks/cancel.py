@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from margrave.coordinator import training
-from margrave.coordinator.methods.params import SvmParams
+from margrave.coordinator.methods.params.svm import SvmParams
 from margrave.storage import queries
 from margrave.storage.site import Site
 from margrave.storage.spec import DataSpec

@@ -20,7 +20,7 @@ import sqlalchemy as sa
 
 from margrave.coordinator import training
 from margrave.coordinator.holder import Holder
-from margrave.coordinator.methods.params import SvmParams
+from margrave.coordinator.methods.params.svm import SvmParams
 from margrave.settings import Settings
 from margrave.storage import queries
 from margrave.storage.blobs import BlobRef

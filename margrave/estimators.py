@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, check_random_
 
 from margrave.algorithms.pairs import class_pairs, slot, votes
 from margrave.algorithms.rows import Array, Rows, pack_rows
-from margrave.coordinator.methods.params import SvmParams
+from margrave.coordinator.methods.params.svm import SvmParams
 from margrave.coordinator.methods.svm import program
 from margrave.coordinator.run import MemoryRun
 from margrave.errors import InputError

@@ -5,14 +5,27 @@ from typing import Any, TypeVar
 
 import numba
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, event
 from numba.extending import intrinsic
+
+from margrave.algorithms.clock import clock
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Without the GIL, so that threads share the cores and a worker's heartbeat goes on. Without numba's runtime, which
 # counts references to arrays with atomic operations at every call; so compiled code cannot allocate.
 _OPTIONS = {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+
+class _OffTheClock(event.Listener):
+    def on_start(self, _: event.Event) -> None:
+        clock.pause()
+
+    def on_end(self, _: event.Event) -> None:
+        clock.go_on()
+
+
+event.register("numba:compile", _OffTheClock())
 
 
 def compiled(function: F) -> F:

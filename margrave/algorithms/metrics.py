@@ -20,11 +20,11 @@ class Scorecard:
         self._truth: list[Array] = []
         self._scores: list[Array] = []
 
-    def add(self, truth: Array, answer: Arrays) -> None:
-        """A true class beyond the known ones is a label that the model lacks."""
+    def add(self, truth: Array, answer: Arrays, counts: Array | int = 1) -> None:
+        """A true class beyond the known ones is a label that the model lacks. ``counts`` weigh the confusion alone."""
         if (growth := int(truth.max(initial=0)) + 1 - len(self._confusion)) > 0:
             self._confusion = np.pad(self._confusion, (0, growth))
-        np.add.at(self._confusion, (truth, answer["class"]), 1)
+        np.add.at(self._confusion, (truth, answer["class"]), counts)
         scores = answer["margin"][:, None] if "margin" in answer else None
         if (probabilities := answer.get("probabilities")) is not None:
             own = probabilities[np.arange(len(truth)), np.minimum(truth, self._known - 1)] * (truth < self._known)

@@ -17,6 +17,14 @@ def class_pairs(classes: int) -> Array:
     return np.stack(np.triu_indices(classes, 1), axis=1)
 
 
+@lru_cache(4)
+def pair_table(classes: int) -> Array:
+    """(classes, classes): the number of each pair, in either order."""
+    table = np.zeros((classes, classes), np.int64)
+    table[tuple(class_pairs(classes).T)] = np.arange(pair_count(classes))
+    return table + table.T
+
+
 def slot(own: Array | int, other: Array | int) -> Array:
     """The place of class ``other`` among the classes that are not ``own``, as in LIBSVM's coefficients."""
     return other - np.greater(other, own)

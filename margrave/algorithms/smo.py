@@ -28,7 +28,7 @@ from margrave.algorithms.simd import (
     padded,
     store,
 )
-from margrave.algorithms.threads import checkpoint, spread
+from margrave.algorithms.threads import checkpoint, hurried, spread
 
 WORKING_SET = 4095
 """The most rows in a working set. One more lane holds the price."""
@@ -115,7 +115,7 @@ def solve_block(points: Points, index: Array, dual: Dual, tol: float, budget: in
         block = Block(count, memory)
         block.residual[:count], block.cache.diagonal[:] = dual.residual, points.diagonal(index)
         inner = dual._replace(residual=block.residual)
-        while steps < budget:
+        while steps < budget and not hurried():
             checkpoint()
             batch, time = max(points.batch, stored // 3), min(due - since_newton, WORK)
             wanted, taken, spent = block.advance(inner, tol, stored, batch, budget - steps, time)

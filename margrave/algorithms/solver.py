@@ -10,6 +10,7 @@ from margrave.algorithms.layouts.points import Points, Weights
 from margrave.algorithms.rows import Array
 from margrave.algorithms.selection import candidates, evenly
 from margrave.algorithms.smo import solve_block
+from margrave.algorithms.threads import hurried
 
 BLOCK = 4096
 """The rows of a block, unless kernel values are dear or many rows are free."""
@@ -35,9 +36,10 @@ class Solver:
         """Bring the gap of the rows ``index`` within ``tol``, from wherever ``dual`` stands.
 
         Each step solves a subset, by this same function, and then lets the other rows catch up with what changed.
+        Once time is up, only the free rows catch up, since they set the bias.
         """
         largest = int((BLOCK_BYTES / np.dtype(self.dtype).itemsize) ** 0.5)
-        while self.budget > 0 and (standing := Standing.of(dual)).gap > tol:
+        while self.budget > 0 and (standing := Standing.of(dual)).gap > tol and not hurried():
             block = int(min(max(BLOCK, 250 * self.points.cost, 1.5 * standing.free), largest))
             if len(index) <= min(1.25 * block, largest):
                 self.budget -= solve_block(self.points, index, dual, tol, self.budget, self.dtype)
@@ -49,6 +51,7 @@ class Solver:
 
             change = part.coef - dual.coef[chosen]
             moved, rest = np.flatnonzero(change), np.delete(np.arange(len(index)), chosen)
+            rest = rest[dual.free[rest]] if hurried() else rest
             dual.residual[rest] -= self._sums(index[rest], index[chosen[moved]], change[moved], self.dtype)
             dual.coef[chosen], dual.residual[chosen] = part.coef, part.residual
             if not len(moved):  # the steps are below the coefficients' last digit
@@ -137,10 +140,11 @@ def solve(points: Points, index: Array, dual: Dual, targets: Array, tol: float, 
     gap = np.inf
     for _ in range(CHECKS):
         solver.descend(index, dual, precision.AIM * tol)
-        certain = solver.check(index, dual, targets, tol)
+        late = hurried()
+        certain = not late and solver.check(index, dual, targets, tol)
         before, standing = gap, Standing.of(dual)
         gap = max(standing.gap, 0.0)
-        if gap <= precision.ACCEPTED * tol or solver.budget <= 0:
+        if gap <= precision.ACCEPTED * tol or solver.budget <= 0 or late:
             break
         if gap > before / 10:
             solver.dtype = np.float64

@@ -4,13 +4,17 @@ The kernels are serial and release the GIL. numba's own ``parallel=True`` is not
 after a fork or under two callers.
 """
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, TypeVar
+
+from margrave.algorithms.clock import clock
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -58,6 +62,39 @@ def checkpoint() -> None:
     for called_off in _stops.get():
         if called_off():
             raise Stopped
+
+
+@dataclass
+class Hurry:
+    deadline: float
+    """By ``clock``."""
+    noticed: bool = False
+
+
+_hurry: ContextVar[Hurry | None] = ContextVar("hurry", default=None)
+
+
+@contextmanager
+def hurry_at(deadline: float) -> Iterator[Hurry]:
+    """Make ``hurried`` inside true from the deadline on."""
+    token = _hurry.set(hurry := Hurry(deadline))
+    try:
+        yield hurry
+    finally:
+        _hurry.reset(token)
+
+
+def seconds_left() -> float:
+    hurry = _hurry.get()
+    return hurry.deadline - clock.now() if hurry and hurry.deadline < math.inf else math.inf
+
+
+def hurried() -> bool:
+    """Whether time is up. Ask only with work left to do, and then return what there is, without that work."""
+    if seconds_left() > 0 or not (hurry := _hurry.get()):
+        return False
+    hurry.noticed = True
+    return True
 
 
 class _Batch:

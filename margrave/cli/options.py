@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, TypeVar
@@ -16,6 +17,14 @@ job_argument = click.argument("job_id", metavar="JOB")
 output_option = click.option("-o", "--output", metavar="FILE", help="Write the model to this file.")
 
 _FIELDS = {field.name: field for method in METHODS.values() for field in fields(method.params) if field.metadata}
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def duration(text: str) -> float:
+    """Seconds."""
+    if not (match := re.fullmatch(r"(\d{1,8}(?:\.\d*)?|\.\d+)([smhd]?)", text)):
+        raise ValueError(f"{text!r} is not a time such as 90s, 30m, 12h or 7d")
+    return float(match[1]) * _SECONDS[match[2]]
 
 
 def method_options(command: F) -> F:

@@ -10,13 +10,17 @@ from margrave.errors import MargraveError, printable, recorded_error
 from margrave.storage import queries
 from margrave.storage.site import Site
 
+_MODEL_FACTS = ("support_vectors", "kkt_gap", "layers", "trees", "converged")
+
 
 def print_status(status: Record, as_json: bool) -> None:
     if as_json:
         print_json(status)
     else:
         click.echo(printable("\n".join(_lines(status))))
-    if status.get("converged") is False:
+    if status.get("out_of_time"):
+        say("Warning: not converged. The time limit was reached, and this is the best model so far.")
+    elif status.get("converged") is False:
         gap, tol = figure(status.get("kkt_gap")), figure(status["params"].get("tol"))
         say(f"Warning: not converged (KKT gap {gap}, --tol {tol}). Try a lower -C, scaling, or a higher --max-iter.")
 
@@ -55,8 +59,9 @@ def _report(site: Site, job_id: str, as_json: bool) -> Record:
 def _lines(status: Record) -> Iterator[str]:
     work = f"{count(status['rows'], 'row')}, {count(status['rounds'], 'round')}, {status['seconds']:.1f} s"
     yield f"Job {status['job']} is {status['state']}: {status['method']}, {work}"
-    if facts := {name: status[name] for name in ("support_vectors", "kkt_gap", "converged") if name in status}:
+    if facts := {name: status[name] for name in _MODEL_FACTS if status.get(name) is not None}:
         yield f"Model: {figures(facts)}"
+    yield from status.get("choices", ())
     if status.get("metrics"):
         from margrave.cli.scores import show_metrics
 

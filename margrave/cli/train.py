@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from margrave.cli.options import json_option, method_options, method_params, output_option
+from margrave.cli.options import duration, json_option, method_options, method_params, output_option
 from margrave.cli.output import print_json, say
 from margrave.cli.reading import data_options
 from margrave.storage.spec import DataSpec, absolute
@@ -14,10 +14,17 @@ if TYPE_CHECKING:
     from margrave.storage.site import Site
 
 _probability_option = click.option("--probability", is_flag=True, help="Also learn class probabilities.")
+_time_limit_option = click.option(
+    "--time-limit", type=duration, metavar="TIME", help="End with the best model so far after 90 (seconds), 30m or 2h."
+)
+_placement_option = click.option(
+    "--placement", type=click.Choice(["queue", "longest", "sca"]), help="How a round's tasks are dealt to workers."
+)
 
 
 def _job_options(command: Callable[..., None]) -> Callable[..., None]:
-    return data_options(method_options(_probability_option(output_option(json_option(command)))))
+    command = _time_limit_option(_placement_option(output_option(json_option(command))))
+    return data_options(method_options(_probability_option(command)))
 
 
 @click.command()
@@ -71,10 +78,9 @@ def submit(as_json: bool, **options: Any) -> None:
         click.echo(job_id)
 
 
-def _checked(
-    spec: DataSpec, method: str, probability: bool, output: str | None, **options: Any
-) -> "Callable[[Site, str | None], str]":
+def _checked(spec: DataSpec, method: str, output: str | None, **options: Any) -> "Callable[[Site, str | None], str]":
     """Refuse a wrong call before any long work. Returns the function that reads the data and adds the job."""
+    how = {name: options.pop(name) for name in ("probability", "time_limit", "placement")}
     params = method_params(method, options)
 
     from margrave.coordinator import training
@@ -84,5 +90,5 @@ def _checked(
         output = absolute(output)
         check_output(output, [*spec.paths, *spec.test])
     return lambda site, holder: training.submit(
-        site, spec, method, params, probability=probability, output=output, holder=holder, tell=say
+        site, spec, method, params, output=output, holder=holder, tell=say, **how
     )

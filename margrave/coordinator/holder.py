@@ -85,7 +85,8 @@ class Holder:
 
         def renew() -> None:
             seconds, advanced = time.monotonic() - started, bool(run and run.advanced)
-            if not self.site.ledger.jobs.renew(job, self.site.settings.lease_seconds, seconds, advanced):
+            outlook = run.outlook() if run else None
+            if not self.site.ledger.jobs.renew(job, self.site.settings.lease_seconds, seconds, advanced, outlook):
                 lost.set()
 
         with (

@@ -37,6 +37,8 @@ def _restore_dataset(site: Site, job: Job, tell: Callable[[str], None]) -> None:
     refs = [data.encoding, *data.train.chunks, *(data.test.chunks if data.test else ())]
     if all(_is_sound(site, ref) for ref in refs):
         return
+    if "spec" not in job.inputs:
+        raise MargraveError("the job's chunks are spoilt, and they were not read from files; fit again")
     spec = DataSpec.from_json(job.inputs["spec"])
     advice = f"restore {data.prefix} in {site.blobs.url}, or train again"
     try:

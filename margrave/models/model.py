@@ -17,7 +17,7 @@ from margrave.models.encoding.features import Column, Encoding
 from margrave.models.encoding.labels import Labels
 from margrave.models.encoding.names import Header
 from margrave.models.encoding.notation import NUMBER, Notation, first_too_large, too_large
-from margrave.models.predictors import Predictor, decide_in_blocks
+from margrave.models.predictors import Predictor, answer, is_pairwise
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,6 +67,8 @@ class Model:
 
     def decision_function(self, table: Any) -> Array:
         """As scikit-learn's with ``decision_function_shape="ovo"``: for two classes, positive favours the second."""
+        if not is_pairwise(self.predictor):
+            raise InputError("this model has no decision values: use predict_proba")
         decision = self.predictor.decision(self.transform(table))
         return -decision[:, 0] if self.predictor.classes == 2 else decision
 
@@ -94,25 +96,15 @@ class Model:
             raise InputError(f"row {bad.row} (from 0), column {shown(bad.column or '')}: {bad.problem}") from None
 
     def answer(self, rows: Rows) -> Arrays:
-        """For encoded rows: ``class``; ``probabilities`` if calibrated; else, for two classes, the ``margin``."""
-        classes, count = self.predictor.classes, rows.shape[0]
-        answer = {"class": np.empty(count, np.int32)}
-        if self.calibration is not None:
-            answer["probabilities"] = np.empty((count, classes))
-        elif classes == 2:
-            answer["margin"] = np.empty(count)
-        for block, decision in decide_in_blocks(self.predictor, rows):
-            if self.calibration is not None:
-                answer["probabilities"][block] = self.calibration.probabilities(decision)
-                answer["class"][block] = answer["probabilities"][block].argmax(1)
-            else:
-                answer["class"][block] = self.predictor.vote(decision)
-                if classes == 2:
-                    answer["margin"][block] = -decision[:, 0]
-        return answer
+        """For encoded rows."""
+        return answer(self.predictor, self.calibration, rows)
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return self.calibration is not None or not is_pairwise(self.predictor)
 
     def require_probabilities(self) -> None:
-        if self.calibration is None:
+        if not self.gives_probabilities:
             raise InputError("this model gives no probabilities: train it with --probability")
 
     def __repr__(self) -> str:

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from margrave.storage.blobs import BlobRef
-from margrave.storage.support import SupportRef
+from margrave.storage.packs import COLUMNS, PackRef
 
 _READERS: dict[str, Any] = {
     "$blob": BlobRef.from_json,
-    "$support": lambda fields: SupportRef(*fields),
+    **{f"${part}": partial(lambda part, fields: PackRef(part, *fields), part) for part in COLUMNS},
     "$float": float,
     "$dict": lambda pairs: {key: decode(item) for key, item in pairs},
 }
@@ -22,8 +23,8 @@ def encode(value: Any) -> Any:
     match value:
         case BlobRef():
             return {"$blob": value.to_json()}
-        case SupportRef():
-            return {"$support": [value.task_id, value.attempt, value.checksum]}
+        case PackRef():
+            return {f"${value.part}": [value.task_id, value.attempt, value.checksum]}
         case np.generic():
             return encode(value.item())
         case float() if not math.isfinite(value):

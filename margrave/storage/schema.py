@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from margrave.storage.clock import Moment
 
-REVISION = "0001"
+REVISION = "0002"
 """The newest migration. Knowing it saves importing Alembic when the ledger is up to date."""
 
 metadata = sa.MetaData()
@@ -44,7 +44,7 @@ jobs = sa.Table(
     *_required(version=sa.Text, seconds=sa.Double, takeovers=sa.Integer, created_at=Moment, inputs=_JSON),
     *_optional(source=sa.Text, dataset=sa.Text, output=_JSON, report=_JSON, model=_JSON),
     *_optional(error=sa.Text, exit_status=sa.Integer, spoilt=_JSON, holder=sa.Text, executor=sa.Text),
-    *_optional(lease_until=Moment, started_at=Moment, finished_at=Moment),
+    *_optional(lease_until=Moment, started_at=Moment, finished_at=Moment, outlook=_JSON, read_until=Moment),
     sa.Index("jobs_by_state", "state"),
 )
 
@@ -55,7 +55,7 @@ rounds = sa.Table(
     _parent("job_id", "jobs.id"),
     *_required(number=sa.Integer, path=sa.Text, function=sa.Text, tasks=sa.Integer, fingerprint=sa.Text),
     *_required(facts=_JSON, started_at=Moment, shared=_JSON),
-    *_optional(finished_at=Moment),
+    *_optional(finished_at=Moment, hurry_at=Moment),
     sa.UniqueConstraint("job_id", "path", name="rounds_by_path"),
 )
 
@@ -74,11 +74,12 @@ tasks = sa.Table(
     sa.Index("tasks_by_job", "job_id"),
 )
 
-support_packs = sa.Table(
-    "support_packs",
+packs = sa.Table(
+    "packs",
     metadata,
     _parent("task_id", "tasks.id", primary_key=True),
     sa.Column("attempt", sa.Integer, primary_key=True),
+    sa.Column("part", sa.Text, primary_key=True),
     *_required(entries=sa.Text),
 )
 

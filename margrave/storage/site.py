@@ -12,11 +12,11 @@ import numpy as np
 
 from margrave.algorithms.rows import Arrays
 from margrave.settings import Settings
-from margrave.storage import support
+from margrave.storage import packs
 from margrave.storage.blobs import Blobs
 from margrave.storage.ledger import Ledger
 from margrave.storage.ledger.tasks import Claim
-from margrave.storage.values import SUPPORT, Ref
+from margrave.storage.values import Ref
 
 
 def process_name() -> str:
@@ -38,7 +38,7 @@ def model_folder(job_id: str) -> str:
 
 
 class Site:
-    """Sends each part to its place: support sets to SQL, and the rest to blobs."""
+    """Sends each part to its place: support sets, swarms and their like to SQL, and the rest to blobs."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -67,17 +67,18 @@ class Site:
     def store(self, claim: Claim, parts: Mapping[str, Arrays]) -> dict[str, Ref]:
         """Write an attempt's output, where no other attempt writes."""
         key = f"{job_folder(claim.job_id)}/{claim.id}-{claim.attempt}"
-        refs: dict[str, Ref] = {**self.blobs.write(key, {name: parts[name] for name in parts if name != SUPPORT})}
-        if SUPPORT in parts:
-            refs[SUPPORT], entries = support.pack(parts[SUPPORT], claim.id, claim.attempt)
-            self.ledger.tasks.add_support(claim, entries)
-            self.blobs.cache.put(refs[SUPPORT], support.typed(parts[SUPPORT]))
+        packed = {name: packs.typed(name, parts[name]) for name in parts if name in packs.COLUMNS}
+        refs: dict[str, Ref] = {**self.blobs.write(key, {name: parts[name] for name in parts if name not in packed})}
+        for name, arrays in packed.items():
+            refs[name], entries = packs.pack(name, arrays, claim.id, claim.attempt)
+            self.ledger.tasks.add_pack(claim, name, entries)
+            self.blobs.cache.put(refs[name], arrays)
         return refs
 
     def load(self, ref: Ref) -> Arrays:
-        if not isinstance(ref, support.SupportRef):
+        if not isinstance(ref, packs.PackRef):
             return self.blobs.read(ref)
         if (arrays := self.blobs.cache.get(ref)) is None:
-            arrays = support.unpack(ref, self.ledger.tasks.support(ref.task_id, ref.attempt))
+            arrays = packs.unpack(ref, self.ledger.tasks.pack(ref.task_id, ref.attempt, ref.part))
             self.blobs.cache.put(ref, arrays)
         return arrays

@@ -9,8 +9,15 @@ from margrave.algorithms.rows import Arrays
 Facts: TypeAlias = dict[str, Any]
 """A few small JSON values. Programs branch on these and on nothing else."""
 
+HURRIED = "hurried"
+"""The fact of a task that saw its deadline pass, and may have given less for that."""
+
+# Parts with these names are kept in SQL. ``packs.COLUMNS`` has their arrays.
 SUPPORT = "support"
-"""The part that is kept in SQL: arrays ``pair`` (int32), ``row_id`` (int64) and ``coefficient`` (float64)."""
+SWARM = "swarm"
+FEATURE_WEIGHTS = "feature_weights"
+ROW_CHOICES = "row_choices"
+CLASS_VECTORS = "class_vectors"
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from margrave.algorithms.calibration import fit_power, fit_sigmoid
-from margrave.algorithms.pairs import class_pairs, pair_count
-from margrave.algorithms.rows import Array, Arrays, pack_rows, unpack_rows
+from margrave.algorithms.pairs import class_pairs, pair_count, pair_table
+from margrave.algorithms.rows import Arrays, unpack_rows
 from margrave.algorithms.threads import checkpoint
 from margrave.models.calibration import Calibration
-from margrave.models.predictors import decide_in_blocks, restore_predictor
+from margrave.models.predictors import Pairwise, decide_in_blocks, restore_predictor
 from margrave.storage.values import Output
+from margrave.workers.chunks import take
 
 
 def count_classes(chunk: Arrays, classes: int) -> Output:
@@ -30,15 +32,15 @@ def split_fold(chunk: Arrays, turns: list[int], totals: list[int], seed: int, fo
     turn = np.arange(len(order)) - np.searchsorted(own, own) + np.array(turns)[own]
     held = (turn % folds == fold) & (np.array(totals)[own] > 1)
     chosen = {"train": np.sort(order[~held]), "held": np.sort(order[held])}
-    parts = {name: _take(chunk, rows) for name, rows in chosen.items() if len(rows)}
+    parts = {name: take(chunk, rows) for name, rows in chosen.items() if len(rows)}
     return Output(parts, {name: len(rows) for name, rows in chosen.items()})
 
 
 def decide_held(chunk: Arrays, predictor: Arrays, kind: str, whole_share: float) -> Output:
     """Keep for each row the decisions between its class and each other one; for a share of the rows, all of them."""
-    fitted, labels = restore_predictor(kind, predictor), chunk["label"]
+    fitted, labels = cast(Pairwise, restore_predictor(kind, predictor)), chunk["label"]
     whole = np.random.default_rng(int(chunk["id"][0])).random(len(labels)) < whole_share
-    pair_of, own, samples = _pair_table(fitted.classes), [], []
+    pair_of, own, samples = pair_table(fitted.classes), [], []
     for block, decision in decide_in_blocks(fitted, unpack_rows(chunk)):
         own.append(np.take_along_axis(decision, pair_of[labels[block]], 1))
         samples.append(decision[whole[block]])
@@ -66,13 +68,3 @@ def fit_calibration(decisions: Sequence[Arrays], present: list[bool]) -> Output:
         power = fit_power(probabilities, (np.cumsum(present) - 1)[labels[whole]], weights[whole])
         calibration = replace(calibration, power=power)
     return Output({"calibration": calibration.to_arrays()}, {"rows": len(labels), "power": calibration.power})
-
-
-def _take(chunk: Arrays, rows: Array) -> Arrays:
-    return pack_rows(unpack_rows(chunk)[rows]) | {name: chunk[name][rows] for name in ("id", "label", "weight")}
-
-
-def _pair_table(classes: int) -> Array:
-    table = np.zeros((classes, classes), np.int64)
-    table[tuple(class_pairs(classes).T)] = np.arange(pair_count(classes))
-    return table + table.T

@@ -1,6 +1,7 @@
 """Naming a task function, and calling it with its references opened."""
 
 import inspect
+import math
 import pkgutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -11,8 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from margrave.algorithms.rows import Arrays
+from margrave.algorithms.threads import hurry_at
 from margrave.errors import MargraveError
-from margrave.storage.values import Output, Ref
+from margrave.storage.values import HURRIED, Output, Ref
 
 Task = Callable[..., Output]
 Load = Callable[[Ref], Arrays]
@@ -54,11 +56,13 @@ def import_tasks() -> None:
         import_module(module.name)
 
 
-def call_task(task: Task, arguments: Mapping[str, Any], load: Load, place: Place) -> Output:
+def call_task(task: Task, arguments: Mapping[str, Any], load: Load, place: Place, deadline: float = math.inf) -> Output:
     opened = {name: _open(value, load) for name, value in arguments.items()}
     if _wants_rng(task):
         opened["rng"] = place.generator()
-    return task(**opened)
+    with hurry_at(deadline) as hurry:
+        output = task(**opened)
+    return Output(output.parts, output.facts | {HURRIED: True}) if hurry.noticed else output
 
 
 def refs_in(value: Any) -> Iterator[Ref]:

@@ -1,12 +1,14 @@
 """One attempt at a claimed task: load, call, store, commit. Both executors come through here."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from margrave.algorithms.clock import clock
 from margrave.algorithms.threads import Stopped
 from margrave.errors import MargraveError, Unreachable, describe, exit_status
 from margrave.storage import codec
@@ -22,7 +24,7 @@ log = logging.getLogger(__name__)
 class Runner:
     def __init__(self, site: Site) -> None:
         self._site = site
-        self._context: Callable[[int], tuple[Task, dict[str, Any], int]] = lru_cache(32)(self._read_context)
+        self._context: Callable[[int], tuple[Task, dict[str, Any], int, float]] = lru_cache(32)(self._read_context)
 
     def run(self, claim: Claim) -> None:
         """Leave the task done, failed, or pending if it was called off; in the last two cases, raise as well.
@@ -46,16 +48,17 @@ class Runner:
 
     def _attempt(self, claim: Claim) -> None:
         started = time.perf_counter()
-        task, shared, seed = self._context(claim.round_id)
+        task, shared, seed, deadline = self._context(claim.round_id)
         arguments = {**codec.decode(claim.arguments), **shared}
-        output = call_task(task, arguments, self._site.load, Place(seed, claim.path, claim.position))
+        output = call_task(task, arguments, self._site.load, Place(seed, claim.path, claim.position), deadline)
         facts = codec.encode(output.facts)
         refs = self._site.store(claim, output.parts)
         if not self._site.ledger.tasks.finish(claim, codec.encode(refs), facts, time.perf_counter() - started):
             log.warning("task %d of %s was given to another worker meanwhile", claim.position, claim.path)
             self._site.blobs.delete(ref.key for ref in refs.values() if isinstance(ref, BlobRef))
 
-    def _read_context(self, round_id: int) -> tuple[Task, dict[str, Any], int]:
+    def _read_context(self, round_id: int) -> tuple[Task, dict[str, Any], int, float]:
         if not (context := self._site.ledger.tasks.context(round_id)):
             raise Stopped  # the job was pruned or restarted
-        return find_task(context.function), codec.decode(context.shared), context.seed
+        left = (context.hurry_at - context.now).total_seconds() if context.hurry_at else math.inf
+        return find_task(context.function), codec.decode(context.shared), context.seed, clock.now() + left

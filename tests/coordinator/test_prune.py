@@ -45,7 +45,7 @@ def test_models_go_only_when_asked(site, cli, jobs):
     assert ("job", jobs["done"]) in removed(cli, "--older-than", "0s", "--models", "--dry-run")
     assert removed(cli, jobs["done"]) == [("job", jobs["done"])]
     assert site.blobs.list_below("models") == []
-    for table in "rounds", "tasks", "support_packs":
+    for table in "rounds", "tasks", "packs":
         assert not site.database.rows(sa.text(f"SELECT 1 FROM {table}"))
 
 

@@ -86,7 +86,7 @@ def test_support_sets_are_exact_in_sql_and_in_the_view(site):
     ]
     assert [row[4] for row in rows] == pytest.approx(coefficients, rel=1e-15, abs=0)
 
-    site.database.change(sa.text("UPDATE support_packs SET entries = replace(entries, '32', '33')"))
+    site.database.change(sa.text("UPDATE packs SET entries = replace(entries, '32', '33')"))
     with Site(Settings.from_environment()) as other, pytest.raises(MargraveError, match="was changed"):
         other.load(results[0][SUPPORT])
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from margrave.algorithms.rows import dense, pack_rows
-from margrave.coordinator.methods.params import SvmParams
+from margrave.coordinator.methods.params.svm import SvmParams
 from margrave.coordinator.methods.svm import program
 from margrave.coordinator.run import MemoryRun
 from margrave.storage.values import Dataset, Held
@@ -78,14 +78,17 @@ class Recorder(MemoryRun):
         return [results[0].facts["phase"] for path, results in self.rounds.items() if path.endswith("review")]
 
 
-def fit(x, y, chunks=1, weights=None, run=None, **params):
+def dataset(x, y, chunks=1, weights=None):
     weights = np.ones(len(y)) if weights is None else weights
     parts = np.array_split(np.arange(len(y)), chunks)
     held = [
         Held({**pack_rows(x[at]), "id": at, "label": y[at].astype(np.int32), "weight": weights[at]}) for at in parts
     ]
-    data = Dataset(held, [len(at) for at in parts], x.shape[1], np.bincount(y, weights).tolist(), dense(x).var())
-    return program(run or MemoryRun(0), data, SvmParams(**params))
+    return Dataset(held, [len(at) for at in parts], x.shape[1], np.bincount(y, weights).tolist(), dense(x).var())
+
+
+def fit(x, y, chunks=1, weights=None, run=None, **params):
+    return program(run or MemoryRun(0), dataset(x, y, chunks, weights), SvmParams(**params))
 
 
 def curved(rows, features=5, classes=2, noise=0.3, seed=0):

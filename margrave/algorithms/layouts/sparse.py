@@ -41,7 +41,7 @@ class SparsePoints(Points):
 
     def __init__(self, rows: Rows, kernel: Kernel, origin: Array) -> None:
         super().__init__(rows, kernel, origin)
-        self.rows = rows = _subtract(rows, origin)
+        self.rows = rows = subtract(rows, origin)
         values = plain(rows.data * kernel.shape.scale, np.float64)
         self.lengths = np.diff(rows.indptr)
         owners = np.repeat(np.arange(rows.shape[0]), self.lengths)
@@ -71,7 +71,7 @@ class SparsePoints(Points):
         return evaluate
 
 
-def _subtract(rows: Rows, origin: Array) -> Any:
+def subtract(rows: Rows, origin: Array) -> Any:
     count, features = rows.shape
     if sparse.issparse(rows):
         moved = np.flatnonzero(origin)

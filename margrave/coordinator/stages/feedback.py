@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from margrave.algorithms.pairs import pair_count
 from margrave.algorithms.solver import BLOCK, CHECKS
 from margrave.coordinator.run import Run
+from margrave.coordinator.schedule import Span
 from margrave.coordinator.stages.arrangement import Arrangement
 from margrave.storage.values import Facts, Ref, Stored
 from margrave.workers.svm.problem import Problem
-from margrave.workers.svm.review import first_guide, review
+from margrave.workers.svm.review import amend_verdict, first_guide, review
 from margrave.workers.svm.scan import check, list_support, scan
 from margrave.workers.svm.working_set import solve_working_sets
 
@@ -20,33 +21,11 @@ MOST_BATCHES = 256
 MOST_PASSES = 2000
 
 
-def feed_back(run: Run, layout: Arrangement, problem: Problem) -> tuple[list[Stored], Ref, Facts]:
-    """Returns each chunk's support vectors, the biases, and ``kkt_gap`` and ``converged``."""
-    solve = _Solve(run, layout, problem)
-    checks, converged, cleared = 0, False, False
-    for number in range(1, MOST_PASSES + 1):
-        step = run.scope("pass", number)
-        solve.scan(step)
-        if solve.facts["solved"] or not solve.facts["work"] or solve.stuck or number == MOST_PASSES:
-            certain, checks = solve.check(step), checks + 1
-            converged = certain and solve.facts["solved"]
-            if solve.facts["solved"] or not solve.facts["work"] or checks == CHECKS or number == MOST_PASSES:
-                break
-        elif solve.facts["noisy"] and not cleared:
-            cleared = True
-            solve.check(step)  # clears the rounding errors of the large early moves
-        solve.working_sets(step, precise=checks > 1)
-
-    supports = solve.support(run, "model", final=True)
-    run.discard([*solve.scans, *layout.made])
-    return supports, solve.review["verdict"], {"kkt_gap": solve.facts["kkt_gap"], "converged": converged}
-
-
-class _Solve:
+class Feedback:
     """The latest results of each kind of round. A result is discarded once its successor is stored."""
 
     def __init__(self, run: Run, layout: Arrangement, problem: Problem) -> None:
-        self.layout, self.problem = layout, problem.to_json()
+        self.run, self.layout, self.problem = run, layout, problem.to_json()
         class_rows = [facts["class_rows"] for facts in layout.census]
         most_rows = TASK_BYTES // (ENTRY_BYTES + max(facts["row_bytes"] for facts in layout.census))
         pairs, entries = pair_count(problem.classes), sum(map(sum, class_rows)) * (problem.classes - 1)
@@ -57,7 +36,39 @@ class _Solve:
         self.scans: list[Stored] = []
         self.solved: list[tuple[list[int], Stored]] = []
         """Working sets that no scan has applied yet, each with the chunks that it drew on."""
-        self.stuck = False
+        self.stuck = self.converged = False
+
+    def solve(self, timed: Span) -> None:
+        checks, cleared = 0, False
+        for number in range(1, MOST_PASSES + 1):
+            step = self.run.scope("pass", number)
+            self.scan(step)
+            if self.facts["solved"] or not self.facts["work"] or self.stuck or number == MOST_PASSES:
+                certain, checks = self.check(step), checks + 1
+                self.converged = certain and self.facts["solved"]
+                if self.facts["solved"] or not self.facts["work"] or checks == CHECKS or number == MOST_PASSES:
+                    break
+            elif self.facts["noisy"] and not cleared:
+                cleared = True
+                self.check(step)  # clears the rounding errors of the large early moves
+            self.working_sets(step, precise=checks > 1)
+
+    def conclude(self) -> tuple[list[Stored], Ref, Facts] | None:
+        """Each chunk's support vectors, the biases, and ``kkt_gap`` and ``converged``; None if it was cut too soon."""
+        if not self.scans:
+            return None
+        calls, verdict = [{"chunk": call["chunk"], "state": call["state"]} for call in self._calls()], self.review
+        if self.solved:
+            pending = [(chunks, done["members"]) for chunks, done in self.solved if "members" in done.parts]
+            for number, call in enumerate(calls):
+                call |= {"number": number, "members": [members for chunks, members in pending if number in chunks]}
+            for chunks, done in self.solved:
+                calls[chunks[0]]["state"] = done.parts.get("state", calls[chunks[0]]["state"])
+            call = {"verdict": verdict["verdict"], "guide": verdict["guide"], "members": [own for _, own in pending]}
+            [verdict] = self.run.map("bias", amend_verdict, [call])
+        supports = self.run.map("model", list_support, calls, final=True, problem=self.problem)
+        self.run.discard([*self.scans, *self.layout.made])
+        return supports, verdict["verdict"], {"kkt_gap": self.facts["kkt_gap"], "converged": self.converged}
 
     @property
     def facts(self) -> Facts:
@@ -82,7 +93,9 @@ class _Solve:
 
     def check(self, step: Run) -> bool:
         """Returns whether float64 was fine enough."""
-        supports, calls = self.support(step, "support", final=False), self._calls()
+        calls = self._calls()
+        states = [{"chunk": call["chunk"], "state": call["state"]} for call in calls]
+        supports = step.map("support", list_support, states, final=False, problem=self.problem)
         for call, near in zip(calls, self.layout.in_reach, strict=True):
             call["supports"] = [supports[at]["vectors"] for at in near if supports[at].facts["support_vectors"]]
         checks = step.map("check", check, calls, guide=self.review["guide"], problem=self.problem)
@@ -108,10 +121,6 @@ class _Solve:
         moved = sum(done.facts["moved"] for done in results)
         step.note("solve", moved=moved)
         self.solved, self.stuck = list(zip(drawn, results, strict=True)), together and not moved
-
-    def support(self, step: Run, name: str, final: bool) -> list[Stored]:
-        calls = [{"chunk": call["chunk"], "state": call["state"]} for call in self._calls()]
-        return step.map(name, list_support, calls, final=final, problem=self.problem)
 
     def _calls(self) -> list[Facts]:
         states = {number: done["state"] for number, done in enumerate(self.scans)}

@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from margrave.coordinator.run import Run
-from margrave.coordinator.stages.calibration import Program, calibrate
+from margrave.coordinator.run import Program, Run
+from margrave.coordinator.stages.calibration import fit_calibrated
 from margrave.coordinator.stages.prediction import predict_chunks
 from margrave.models.model import Model
 from margrave.storage.datasets import Prepared
@@ -13,12 +13,18 @@ from margrave.storage.values import Facts
 from margrave.workers.prediction import score_answers
 
 
+def fit_model(run: Run, data: Prepared, program: Program, params: Any, probability: bool) -> tuple[Model, Facts]:
+    predictor, calibration, facts = fit_calibrated(run, data.train, program, params, probability)
+    about = {"parameters": asdict(params) | facts.get("chosen", {}), "rows": data.train.rows}
+    if run.schedule.shortened:
+        about["converged"] = False
+        facts = facts | {"converged": False, "out_of_time": True}
+    return Model(unpack_encoding(run.load(data.encoding)), predictor, calibration, about), facts
+
+
 def train_model(run: Run, data: Prepared, program: Program, params: Any, probability: bool) -> tuple[Model, Facts]:
     """The model, and the program's facts, to which test rows add ``metrics``, ``test_rows`` and ``confusion``."""
-    predictor, facts = program(run, data.train, params)
-    calibration = calibrate(run, data.train, program, params) if probability else None
-    about = {"parameters": asdict(params), "rows": data.train.rows}
-    model = Model(unpack_encoding(run.load(data.encoding)), predictor, calibration, about)
+    model, facts = fit_model(run, data, program, params, probability)
     if data.test is None:
         return model, facts
 

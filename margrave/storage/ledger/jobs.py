@@ -91,10 +91,10 @@ class Jobs:
 
         return self._database.transaction(work)
 
-    def renew(self, job: Job, lease: float, seconds: float, advanced: bool) -> bool:
+    def renew(self, job: Job, lease: float, seconds: float, advanced: bool, outlook: Any = None) -> bool:
         """False once the job is cancelled or someone else's. One that has advanced is forgiven its takeovers."""
         takeovers = 0 if advanced else jobs.c.takeovers
-        return self._move(job, lease_until=FromNow(lease), seconds=seconds, takeovers=takeovers)
+        return self._move(job, lease_until=FromNow(lease), seconds=seconds, takeovers=takeovers, outlook=outlook)
 
     def release(self, job: Job, seconds: float) -> bool:
         return self._move(job, state="queued", holder=None, lease_until=None, seconds=seconds)
@@ -108,6 +108,13 @@ class Jobs:
     def blame(self, job: Job, blob: list[Any]) -> None:
         """Note a blob that the holder found missing or damaged, for `resume` to look at."""
         self._move(job, spoilt=blob)
+
+    def read(self, job_id: str, seconds: float) -> None:
+        """Ask the job's holder to delete no blob for this long."""
+        self._database.change(jobs.update().where(jobs.c.id == job_id).values(read_until=FromNow(seconds)))
+
+    def is_read(self, job_id: str) -> bool:
+        return bool(self._database.first(sa.select(jobs.c.id).where(jobs.c.id == job_id, jobs.c.read_until > NOW)))
 
     def cancel(self, job_id: str) -> None:
         """Anyone may cancel a live job. Its holder and its workers notice at their next heartbeat."""

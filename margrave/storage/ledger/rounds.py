@@ -1,18 +1,22 @@
 """Opening and closing rounds."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
-from margrave.storage.clock import NOW
+from margrave.storage.clock import NOW, FromNow
 from margrave.storage.database import Database
 from margrave.storage.ledger.jobs import held
 from margrave.storage.schema import jobs, rounds, tasks
 
 Closing = Mapping[int, dict[str, Any]]
 """Finished rounds by id, with the facts that the program noted."""
+
+CUT = "cut"
+"""The fact of a round that was dropped for want of time."""
 
 _HELD = sa.select(held(sa.bindparam("job"), sa.bindparam("me")))
 _OPEN = rounds.insert().values(started_at=NOW, facts={}).returning(rounds.c.id)
@@ -39,6 +43,8 @@ class Plan:
     function: str
     shared: dict[str, Any]
     calls: Sequence[dict[str, Any]]
+    allowance: float = math.inf
+    """The seconds until its tasks should hand in what they have."""
 
 
 class Rounds:
@@ -46,8 +52,8 @@ class Rounds:
         self._database = database
 
     def recorded(self, job_id: str) -> dict[str, Any]:
-        """The ``id``, ``fingerprint`` and ``finished_at`` of the job's rounds, by path."""
-        query = sa.select(rounds.c.path, rounds.c.id, rounds.c.fingerprint, rounds.c.finished_at)
+        """The job's rounds, by path."""
+        query = sa.select(*rounds.c["path", "id", "tasks", "fingerprint", "started_at", "finished_at", "facts"])
         return {row.path: row for row in self._database.rows(query.where(rounds.c.job_id == job_id))}
 
     def open(self, plan: Plan, preferred: Sequence[str | None], closing: Closing) -> int | None:
@@ -66,6 +72,8 @@ class Rounds:
                 return None
             _close(connection, closing)
             round_id = connection.execute(_OPEN, {**place, **row, "tasks": len(plan.calls)}).scalar_one()
+            if plan.allowance < math.inf:
+                connection.execute(_hurry(round_id, plan.allowance))
             turn = connection.execute(_CURRENT_TURN).scalar_one()
             common = {**place, "round_id": round_id}
             own = [
@@ -85,9 +93,31 @@ class Rounds:
                 raise
             return int(found.id)
 
+    def allow(self, round_id: int, seconds: float) -> None:
+        """Give a round that is taken up again a new ``Plan.allowance``."""
+        self._database.change(_hurry(round_id, seconds))
+
+    def cut(self, plan: Plan, round_id: int) -> bool:
+        """Close a round for want of time, and drop its unfinished tasks. False if the job is not the holder's."""
+
+        def work(connection: sa.Connection) -> bool:
+            if not connection.scalar(_HELD, {"job": plan.job_id, "me": plan.holder}):
+                return False
+            connection.execute(tasks.delete().where(tasks.c.round_id == round_id, tasks.c.state != "done"))
+            connection.execute(
+                rounds.update().where(rounds.c.id == round_id).values(finished_at=NOW, facts={CUT: True})
+            )
+            return True
+
+        return self._database.transaction(work)
+
     def close(self, closing: Closing) -> None:
         if closing:
             self._database.transaction(lambda connection: _close(connection, closing))
+
+
+def _hurry(round_id: int, seconds: float) -> sa.Update:
+    return rounds.update().where(rounds.c.id == round_id).values(hurry_at=FromNow(min(max(seconds, 0), 1e9)))
 
 
 def _close(connection: sa.Connection, closing: Closing) -> None:

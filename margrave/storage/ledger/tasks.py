@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from margrave.storage.clock import NOW, FromNow
 from margrave.storage.database import Database
 from margrave.storage.ledger.jobs import LIVE, held
-from margrave.storage.schema import jobs, rounds, support_packs, tasks
+from margrave.storage.schema import jobs, packs, rounds, tasks
 
 MOST_LOSSES = 4
 """A task fails when this many workers have been lost while running it."""
@@ -68,11 +68,10 @@ _UNFINISHED = (
     .order_by(tasks.c.position)
 )
 _RESULTS = sa.select(tasks.c.parts, tasks.c.facts, tasks.c.worker).where(_OF_ROUND).order_by(tasks.c.position)
-_CONTEXT = sa.select(rounds.c.function, rounds.c.shared, jobs.c.seed).join(jobs)
+_CONTEXT = sa.select(rounds.c.function, rounds.c.shared, jobs.c.seed, rounds.c.hurry_at, NOW.label("now")).join(jobs)
 _CONTEXT = _CONTEXT.where(rounds.c.id == sa.bindparam("round"))
-_SUPPORT = sa.select(support_packs.c.entries).where(
-    support_packs.c.task_id == sa.bindparam("task"), support_packs.c.attempt == sa.bindparam("my_attempt")
-)
+_PACK = sa.select(packs.c.entries).where(packs.c.task_id == sa.bindparam("task"), packs.c.part == sa.bindparam("name"))
+_PACK = _PACK.where(packs.c.attempt == sa.bindparam("my_attempt"))
 
 
 class Tasks:
@@ -90,7 +89,7 @@ class Tasks:
         return row and Claim(*row)
 
     def context(self, round_id: int) -> Any:
-        """What the tasks of a round have in common: ``function``, ``shared`` and ``seed``."""
+        """What a round's tasks have in common: ``function``, ``shared``, ``seed``, and ``hurry_at`` by ``now``."""
         return self._database.first(_CONTEXT, round=round_id)
 
     def renew(self, claims: Collection[Claim], lease: float) -> set[tuple[int, int]]:
@@ -100,12 +99,12 @@ class Tasks:
         renew = tasks.update().where(tasks.c.state == "running", mine, wanted).values(lease_until=FromNow(lease))
         return {tuple(row) for row in self._database.rows(renew.returning(tasks.c.id, tasks.c.attempt))}
 
-    def add_support(self, claim: Claim, entries: str) -> None:
-        """Like a blob, a support set is written first, and counts only once its attempt is committed."""
-        self._database.add_once(support_packs, {"task_id": claim.id, "attempt": claim.attempt, "entries": entries})
+    def add_pack(self, claim: Claim, part: str, entries: str) -> None:
+        """Like a blob, a pack is written first, and counts only once its attempt is committed."""
+        self._database.add_once(packs, {"task_id": claim.id, "attempt": claim.attempt, "part": part, "entries": entries})
 
-    def support(self, task_id: int, attempt: int) -> str | None:
-        row = self._database.first(_SUPPORT, task=task_id, my_attempt=attempt)
+    def pack(self, task_id: int, attempt: int, part: str) -> str | None:
+        row = self._database.first(_PACK, task=task_id, my_attempt=attempt, name=part)
         return row and row.entries
 
     def finish(self, claim: Claim, parts: dict[str, Any], facts: dict[str, Any], seconds: float) -> bool:

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from margrave.algorithms.kernels import Kernel
+from margrave.algorithms.layouts.points import Weights
 from margrave.algorithms.rows import Array, Arrays, Rows, pack_rows, stack_rows, unpack_rows
+from margrave.models.svm import Svm
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,17 @@ def merged(parts: Iterable[Arrays]) -> Iterator[Arrays]:
 def support_set(ids: Array, pairs: Array, coef: Array) -> Arrays:
     """The part that goes to SQL."""
     return {"pair": pairs.astype(np.int32), "row_id": ids.astype(np.int64), "coefficient": coef}
+
+
+def build_svm(problem: Problem, vectors: Sequence[Arrays], sets: Sequence[Arrays], verdict: Arrays) -> Svm:
+    """The model whose support vectors and support set are in these pieces."""
+    row_ids, pairs, values = (
+        np.concatenate([part[name] for part in sets]) for name in ("row_id", "pair", "coefficient")
+    )
+    ids, coef = Weights.gather(row_ids, pairs, values, len(verdict["bias"]))
+    by_id = np.argsort(np.concatenate([part["id"] for part in vectors]))
+    rows, steps = stack_rows([unpack_rows(part) for part in vectors])[by_id], verdict["steps"].astype(np.int64)
+    return Svm(problem.kernel, problem.classes, rows, ids, coef, verdict["bias"], verdict["origin"], steps)
 
 
 def joined(parts: Sequence[Array], dtype: Any = np.float64) -> Array:

@@ -7,12 +7,11 @@ import numpy as np
 
 from margrave.algorithms.islands import Islands, find_islands
 from margrave.algorithms.layouts import middle
-from margrave.algorithms.rows import Array, Arrays, Rows, dense, pack_rows, stack_rows, unpack_rows
+from margrave.algorithms.rows import Arrays, Rows, dense, pack_rows, stack_rows, unpack_rows
 from margrave.algorithms.selection import evenly
 from margrave.storage.values import Output
+from margrave.workers.chunks import join, take
 from margrave.workers.svm.problem import Problem
-
-_PER_ROW = ("id", "label", "weight")
 
 
 def sample_chunk(chunk: Arrays, count: int, problem: dict[str, Any]) -> Output:
@@ -37,21 +36,16 @@ def split_chunk(chunk: Arrays, islands: Arrays) -> Output:
     rows, found = unpack_rows(chunk), Islands(**islands)
     groups = found.groups(rows)
     counts = np.bincount(groups, minlength=len(found.shares))
-    parts = {str(group): _take(chunk, rows, np.flatnonzero(groups == group)) for group in np.flatnonzero(counts)}
+    parts = {str(group): take(chunk, np.flatnonzero(groups == group)) for group in np.flatnonzero(counts)}
     return Output(parts, {"rows": counts.tolist(), "shores": np.minimum(found.shores(rows), 1e100).tolist()})
 
 
 def gather_chunk(pieces: Sequence[Arrays], spans: Sequence[Sequence[int]], problem: dict[str, Any]) -> Output:
     """Join a span of each piece. The facts include the rows' bounding box."""
-    taken = [_take(piece, unpack_rows(piece), slice(*span)) for piece, span in zip(pieces, spans, strict=True)]
-    rows = stack_rows([unpack_rows(piece) for piece in taken])
-    chunk = {**pack_rows(rows), **{name: np.concatenate([piece[name] for piece in taken]) for name in _PER_ROW}}
+    chunk = join(take(piece, slice(*span)) for piece, span in zip(pieces, spans, strict=True))
+    rows = unpack_rows(chunk)
     box = {"low": dense(rows.min(axis=0)).ravel().tolist(), "high": dense(rows.max(axis=0)).ravel().tolist()}
     return Output({"chunk": chunk}, _census(chunk, rows, Problem.from_json(problem)) | box)
-
-
-def _take(chunk: Arrays, rows: Rows, where: Array | slice) -> Arrays:
-    return {**pack_rows(rows[where]), **{name: chunk[name][where] for name in _PER_ROW}}
 
 
 def _census(chunk: Arrays, rows: Rows, problem: Problem) -> dict[str, Any]:

@@ -138,6 +138,15 @@ def review(
     return Output({"guide": plan._asdict(), "verdict": verdict}, facts)
 
 
+def amend_verdict(verdict: Arrays, guide: Arrays, members: Sequence[Arrays]) -> Output:
+    """The biases after working sets that no review had time to see."""
+    plan = Guide(**guide)
+    bias = plan.bias.copy()
+    for solved in members if plan.phase.item() == TOGETHER else ():
+        bias[solved["solved"]] = solved["bias"]
+    return Output({"verdict": verdict | {"bias": bias}})
+
+
 def _after(plan: Guide, outcomes: Sequence[Arrays]) -> Guide:
     steps, give, basis = np.zeros_like(plan.steps), plan.give.copy(), plan.give_basis.copy()
     for outcome in outcomes:

@@ -39,12 +39,8 @@ def scan(
     bias = plan.bias.copy()
     with serial_blas:
         for moves, members in own:
-            here = members["chunk"] == number
-            rows = np.searchsorted(shard.ids, members["id"][here])
-            cells = shard.slots(rows, members["pair"][here]), rows
-            shard.coef[cells], shard.residual[cells] = members["coef"][here], members["residual"][here]
             behind = np.ones(shard.coef.shape, np.bool_)
-            behind[cells] = False
+            behind[shard.adopt(members, number)] = False
             shard.subtract(moves, behind, _dtype(shard, moves))
             bias[members["solved"]] = members["bias"]
         for moves in merged(foreign):
@@ -52,9 +48,16 @@ def scan(
     return _report(shard, number, plan, bias, setup.tol)
 
 
-def list_support(chunk: Arrays, state: Arrays, problem: dict[str, Any], final: bool) -> Output:
-    """The chunk's support vectors. If they are ``final``, their coefficients go to SQL."""
+def list_support(
+    chunk: Arrays, state: Arrays, problem: dict[str, Any], final: bool, number: int = 0, members: Sequence[Arrays] = ()
+) -> Output:
+    """The chunk's support vectors. If they are ``final``, their coefficients go to SQL.
+
+    ``members`` are those of working sets that no scan had time to apply.
+    """
     shard = Shard(chunk, state, Problem.from_json(problem), np.empty(0))
+    for solved in members:
+        shard.adopt(solved, number)
     slots, rows = np.nonzero(shard.coef)
     pairs, coef = shard.pair_numbers(rows, slots), shard.coef[slots, rows]
     vectors = pack_sources(shard.rows, shard.ids, shard.order, rows, pairs)

@@ -1,14 +1,15 @@
 """One chunk's share of every pair's problem."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from margrave.algorithms.dual import Dual
 from margrave.algorithms.layouts import lay_out
-from margrave.algorithms.layouts.points import Weights
-from margrave.algorithms.pairs import class_pairs, rows_by_class, slot
+from margrave.algorithms.layouts.points import Points, Weights
+from margrave.algorithms.pairs import class_pairs, pair_table, rows_by_class, slot
 from margrave.algorithms.rows import Array, Arrays, unpack_rows
 from margrave.workers.svm.problem import Problem
 
@@ -19,7 +20,7 @@ class Shard:
     def __init__(self, chunk: Arrays, state: Arrays | None, problem: Problem, origin: Array) -> None:
         self.rows, self.ids, self.labels = unpack_rows(chunk), chunk["id"], chunk["label"]
         self.costs = problem.row_costs(chunk)
-        self.points = lay_out(self.rows, problem.kernel, origin if len(origin) else None)
+        self._layout = problem.kernel, origin if len(origin) else None
         self.pairs = class_pairs(problem.classes)
         self.signs = np.where(np.arange(problem.classes - 1)[:, None] >= self.labels, 1.0, -1.0)
         if state is None:
@@ -28,6 +29,18 @@ class Shard:
         self.order = state["order"].astype(np.int64)
         self.coef, self.residual = state["coef"].copy(), state["residual"].copy()
         self.by_class = [self.order[places] for places in rows_by_class(self.labels[self.order], problem.classes)]
+
+    @cached_property
+    def points(self) -> Points:
+        return lay_out(self.rows, *self._layout)
+
+    def adopt(self, members: Arrays, number: int) -> tuple[Array, Array]:
+        """Take over what a working set made of the rows from the chunk ``number``. Returns their cells."""
+        here = members["chunk"] == number
+        rows = np.searchsorted(self.ids, members["id"][here])
+        cells = self.slots(rows, members["pair"][here]), rows
+        self.coef[cells], self.residual[cells] = members["coef"][here], members["residual"][here]
+        return cells
 
     def state(self) -> Arrays:
         return {"order": self.order.astype(np.int32), "coef": self.coef, "residual": self.residual}
@@ -63,6 +76,4 @@ class Shard:
 
     def pair_numbers(self, rows: Array, slots: Array) -> Array:
         own = self.labels[rows].astype(np.int64)
-        other = slots + (slots >= own)
-        first, second = np.minimum(own, other), np.maximum(own, other)
-        return first * (2 * len(self.by_class) - first - 3) // 2 + second - 1
+        return pair_table(len(self.by_class))[own, slots + (slots >= own)]

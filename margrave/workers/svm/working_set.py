@@ -10,7 +10,7 @@ from margrave.algorithms.dual import Dual, Standing
 from margrave.algorithms.layouts import lay_out
 from margrave.algorithms.rows import Array, Arrays, unpack_rows
 from margrave.algorithms.solver import Solver
-from margrave.algorithms.threads import serial_blas, spread
+from margrave.algorithms.threads import hurried, serial_blas, spread
 from margrave.storage.values import SUPPORT, Output
 from margrave.workers.svm.problem import Problem, joined, pack_sources, stack_sources, support_set
 from margrave.workers.svm.review import APART, TOGETHER, Guide
@@ -32,7 +32,7 @@ def solve_working_sets(
     done here. That keeps workers busy beside the long solve of a larger group.
     """
     done = _solve(nominees, group, batch, guide, precise, problem)
-    if alone is None:
+    if alone is None or hurried():
         return done
     parts = dict(done.parts)
     scanned = scan(**alone, own=[[parts["moves"], parts.pop("members")]], foreign=[], guide=guide, problem=problem)
@@ -65,7 +65,7 @@ def _solve(
         solver.descend(index, dual, plan.goal[group, pair])
         standing = Standing.of(dual)
         give, basis = plan.give[group, pair], plan.give_basis[group, pair]
-        if plan.phase.item() != TOGETHER and abs(standing.free - basis) > 0.1 * basis:
+        if plan.phase.item() != TOGETHER and abs(standing.free - basis) > 0.1 * basis and not hurried():
             give, basis = solver.response(index, dual)[2], standing.free
         return members, dual, (standing.bias, plan.budget[pair] - solver.budget, give, basis)
 

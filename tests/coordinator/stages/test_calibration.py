@@ -6,7 +6,7 @@ from sklearn.metrics import log_loss
 from sklearn.svm import SVC
 
 from margrave.coordinator.methods import METHODS
-from margrave.coordinator.methods.params import SvmParams
+from margrave.coordinator.methods.params.svm import SvmParams
 from margrave.coordinator.run import MemoryRun
 from margrave.coordinator.stages import calibration
 from margrave.storage.values import Dataset, Held
