@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from margrave.coordinator.methods.params.cascade import CascadeParams
 from margrave.coordinator.methods.params.svm import SvmParams
 
 if TYPE_CHECKING:
@@ -23,4 +24,5 @@ class Method:
 
 METHODS = {
     "svm": Method("svm", SvmParams),
+    "cascade": Method("cascade", CascadeParams),
 }

@@ -1,0 +1,103 @@
+"""Noise cleaning (NC): rows that lie nearer to another class's centre than to their own, by an entropy-weighted distance.
+
+    P(t) = the share of positive rows in which attribute t occurs      H(t) = -log P(t)      w(t) = H(t) / sum H
+    d(x, y) = sqrt(sum w(t) (x(t) - y(t))^2)
+
+An attribute *occurs* in a row if its value is above the column's mean, which for a 0/1 column means that it is 1.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from margrave.algorithms.compiled import compiled
+from margrave.algorithms.granules import widest_columns
+from margrave.algorithms.nearest import keep_least, scaled, squared_lengths
+from margrave.algorithms.neighbours import neighbour_order
+from margrave.algorithms.rows import Array, Rows, dense, plain
+from margrave.algorithms.threads import serial_blas, spread
+
+BLOCK = 384
+"""A row's neighbours are sought among this many rows, which are next to it in a k-d tree."""
+
+
+def class_sums(rows: Rows, labels: Array, weights: Array, classes: int) -> Array:
+    """(classes, features): the weighted sum of each class's rows."""
+    members = sparse.csr_array((weights, (labels, np.arange(len(labels)))), shape=(classes, len(labels)))
+    return dense(members @ rows)
+
+
+def occurrences(rows: Rows, labels: Array, weights: Array, classes: int, means: Array) -> Array:
+    """(classes, features): the weight of each class's rows in which each attribute occurs."""
+    if not sparse.issparse(rows):
+        return class_sums((rows > means).astype(np.float64), labels, weights, classes)
+    in_zero, unlike_zero = means < 0, rows.copy()
+    unlike_zero.data = (rows.data > means[rows.indices]).astype(np.float64) - in_zero[rows.indices]
+    return class_sums(unlike_zero, labels, weights, classes) + np.outer(np.bincount(labels, weights, classes), in_zero)
+
+
+def entropy_weights(occurring: Array, totals: Array) -> Array:
+    """w, from ``occurrences`` and each class's weight. An attribute that never occurs has the least P that does.
+
+    Of two classes the second is positive. Of more, each is in turn, and H is their mean.
+    """
+    positive = np.flatnonzero(totals > 0)
+    positive = positive[1:] if len(positive) == 2 else positive
+    shares = np.minimum(occurring[positive] / totals[positive, None], 1)
+    seen = shares > 1e-12
+    entropy = -np.log(np.where(seen, shares, shares[seen].min(initial=0.5))).mean(axis=0)
+    return entropy / entropy.sum() if entropy.sum() > 0 else np.full(len(entropy), 1 / len(entropy))
+
+
+def far_from_centre(rows: Rows, labels: Array, centres: Array, present: Array, weights: Array) -> Array:
+    """The paper's rule: whether each row is nearer to the centre of another ``present`` class than to its own."""
+    middle = centres[present].mean(axis=0)
+    towards = (centres - middle) * weights
+    with serial_blas:  # each squared distance, less a term that is the same for all classes
+        distances = ((centres + middle) * towards).sum(axis=1) - 2 * (rows @ towards.T)
+    return distances[:, present].min(axis=1) < distances[np.arange(len(labels)), labels]
+
+
+def far_from_local_centre(rows: Rows, labels: Array, costs: Array, weights: Array, neighbours: int) -> Array:
+    """The same rule among each row's nearest rows, where only a class that outweighs the row's own can claim it."""
+    rows = scaled(rows, np.sqrt(weights))
+    order, noisy = neighbour_order(widest_columns(rows)), np.zeros(len(labels), np.bool_)
+    classes = int(labels.max()) + 1
+
+    def judge(index: Array) -> None:
+        some = rows[index] if sparse.issparse(rows) else rows[index] - rows[index[0]]
+        lengths, distances = squared_lengths(some), plain(dense(some @ (-2 * some.T)), np.float64)
+        distances += lengths
+        distances += lengths[:, None]
+        np.fill_diagonal(distances, np.inf)
+        near = np.zeros((len(index), min(neighbours, len(index) - 1)), np.int64)
+        keep_least(distances, 0, np.full(near.shape, np.inf), near)
+        verdicts = np.empty(len(index), np.bool_)
+        _claimed(distances, near, labels[index].astype(np.int64), costs[index], np.empty((3, classes)), verdicts)
+        noisy[index] = verdicts
+
+    with serial_blas:
+        spread(judge, np.array_split(order, -(-len(order) // max(BLOCK, 4 * neighbours))) if len(order) > 1 else [])
+    return noisy
+
+
+@compiled
+def _claimed(distances: Array, near: Array, labels: Array, costs: Array, scratch: Array, out: Array) -> None:
+    """The squared distance to a centre is the mean of those to its rows, less half the mean of those among them."""
+    mass, to_rows, among = scratch[0], scratch[1], scratch[2]
+    for i in range(len(near)):
+        own = labels[i]
+        mass[own] = 0.0
+        for j in near[i]:
+            mass[labels[j]] = to_rows[labels[j]] = among[labels[j]] = 0.0
+        for j in near[i]:
+            mass[labels[j]] += costs[j]
+            to_rows[labels[j]] += costs[j] * distances[i, j]
+            for k in near[i]:
+                if k < j and labels[k] == labels[j]:
+                    among[labels[j]] += costs[j] * costs[k] * distances[j, k]
+        to_own = (to_rows[own] - among[own] / mass[own]) / mass[own] if mass[own] else np.inf
+        out[i] = False
+        for j in near[i]:
+            other = labels[j]
+            if mass[other] > mass[own] + costs[i]:
+                out[i] |= (to_rows[other] - among[other] / mass[other]) / mass[other] <= to_own + 1e-12

@@ -1,0 +1,50 @@
+"""The cascade SVM (Graf, Cosatto, Bottou, Durdanovic and Vapnik 2004)."""
+
+from margrave.coordinator.methods.params.cascade import CascadeParams
+from margrave.coordinator.run import Run
+from margrave.coordinator.schedule import Span
+from margrave.coordinator.stages.cascading import LITERAL, MOST_PASSES, QUICK, Cascade
+from margrave.coordinator.stages.preparation import prepared
+from margrave.models.svm import Svm
+from margrave.storage.values import Dataset, Facts, Ref
+
+LEAST_LEAVES = 4
+
+
+def fit(run: Run, data: Dataset, params: CascadeParams) -> tuple[Svm, Facts]:
+    """Merge support vectors up a tree, and feed the result back until no row left out breaks the margin."""
+    cascade = start(run, data, params)
+    with run.timed() as timed:
+        climb(cascade, [own["chunk"] for own in cascade.deal(leaf_count(data, params))], params, timed)
+    return cascade.conclude(timed)
+
+
+def start(run: Run, data: Dataset, params: CascadeParams) -> Cascade:
+    return Cascade(run, data, params, LITERAL if params.as_published else QUICK)
+
+
+def leaf_count(data: Dataset, params: CascadeParams) -> int:
+    return min(params.leaves or max(len(data.chunks), LEAST_LEAVES), data.rows)
+
+
+def climb(cascade: Cascade, chunks: list[Ref], params: CascadeParams, timed: Span) -> None:
+    """Reach the optimum of the chunks. As published, each pass climbs the tree; else violators go straight to the top."""
+    fan_in, step = params.fan_in or (2 if params.as_published else 4), cascade.run.scope("pass", 1)
+    top = cascade.merge(step, cascade.solve(step, "leaves", [[chunk] for chunk in chunks]), fan_in)
+    while params.as_published and cascade.passes < MOST_PASSES and not top.facts["stuck"]:
+        timed.progress(1 - 0.7**cascade.passes)
+        step = cascade.next_pass()
+        checks = cascade.check(step, chunks)
+        # Every group holds the current support set, so the dual objective cannot get worse.
+        groups = [[top["set"], own["rows"]] for own in checks if own.facts["violators"]]
+        if not groups:
+            if cascade.absorb(step, checks):
+                break
+            return
+        leaves = cascade.solve(step, "leaves", groups)
+        step.discard([top, *checks])
+        top = cascade.merge(step, leaves, fan_in)
+    cascade.feed_back(chunks, timed)
+
+
+program = prepared(fit)
