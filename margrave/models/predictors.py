@@ -12,6 +12,7 @@ from margrave.models.calibration import Calibration
 
 KINDS = {
     "svm": ("margrave.models.svm", "Svm"),
+    "selected": ("margrave.models.selected", "Selected"),
 }
 _DECISION_CELLS = 2**23
 

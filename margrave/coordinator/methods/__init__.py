@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from margrave.coordinator.methods.params.cascade import CascadeParams
+from margrave.coordinator.methods.params.rbfo_psvm import RbfoPsvmParams
 from margrave.coordinator.methods.params.svm import SvmParams
 
 if TYPE_CHECKING:
@@ -25,4 +26,5 @@ class Method:
 METHODS = {
     "svm": Method("svm", SvmParams),
     "cascade": Method("cascade", CascadeParams),
+    "rbfo-psvm": Method("rbfo_psvm", RbfoPsvmParams),
 }

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from margrave.coordinator.methods.params.base import class_weight, finite, option, require, whole
 
 KERNELS = ("rbf", "linear", "poly", "sigmoid")
+TUNE = ("--tune", "Search for C and gamma with a bacterial swarm.", bool)
+SELECT = ("--select-features", "Keep the features that MI-Relief ranks best.", bool)
 
 
 def gamma(text: str) -> float | str:
@@ -23,13 +25,16 @@ class SvmParams:
     tol: float = option(1e-3, "--tol", "Stop when the KKT gap over all rows is this small.", float)
     max_iter: int = option(-1, "--max-iter", "The most SMO steps in one solve; -1 sets it from the rows.", int)
     class_weight: str | None = class_weight()
-    tune: bool = option(False, "--tune", "Search for C and gamma with a bacterial swarm.", bool)
-    tune_fits: int = option(48, "--tune-fits", "The most fits that the search may make.", int)
-    select_features: bool = option(False, "--select-features", "Keep the features that MI-Relief ranks best.", bool)
-    features_kept: int | None = option(None, "--features-kept", "How many features to keep; else validated.", int)
+    tune: bool = option(False, *TUNE)
+    tune_fits: int = option(64, "--tune-fits", "The most settings that the swarm may fit and score.", int)
+    select_features: bool = option(False, *SELECT)
+    features_kept: int | None = option(None, "--features-kept", "Keep this many features; else it is chosen.", int)
+    relief_rows: int = option(2000, "--relief-rows", "r: the rows that Relief samples.", int)
+    relief_neighbours: int | None = option(None, "--relief-neighbours", "Relief's neighbours a class; else 10.", int)
+    relief_penalty: float | None = option(None, "--relief-penalty", "Redundancy's weight; else it is chosen.", float)
 
     def __post_init__(self) -> None:
-        named = self.gamma in ("scale", "auto")
+        named, neighbours, penalty = self.gamma in ("scale", "auto"), self.relief_neighbours, self.relief_penalty
         rules = {
             "kernel": (self.kernel in KERNELS, f"one of {', '.join(KERNELS)}"),
             "C": (finite(self.C) and self.C > 0, "a finite number above 0"),
@@ -41,5 +46,8 @@ class SvmParams:
             "class_weight": (self.class_weight in (None, "balanced"), "balanced, or left out"),
             "tune_fits": (whole(self.tune_fits, 1), "a whole number from 1 up"),
             "features_kept": (self.features_kept is None or whole(self.features_kept, 1), "a whole number from 1 up"),
+            "relief_rows": (whole(self.relief_rows, 1), "a whole number from 1 up"),
+            "relief_neighbours": (neighbours is None or whole(neighbours, 1, 1000), "a whole number from 1 to 1,000"),
+            "relief_penalty": (penalty is None or (finite(penalty) and penalty >= 0), "a finite number from 0 up"),
         }
         require(rules, self)
