@@ -73,20 +73,3 @@ def rounds(job_id: str, as_json: bool) -> None:
         records = queries.list_rounds(site.database, site.ledger.jobs.get(job_id).id)
     columns = "number path tasks done seconds task_seconds facts"
     print_table(records, columns, as_json, facts=lambda step: figures(step["facts"]))
-
-
-@click.command()
-@job_argument
-@click.option("-o", "--output", metavar="FILE", required=True, help="The model file to write.")
-def export(job_id: str, output: str) -> None:
-    """Write a finished job's model to a file.
-
-    \b
-    Example:
-      margrave export k7mq2xw4d -o sales.margrave
-    """
-    from margrave.cli.delivery import write_model
-    from margrave.storage.site import Site
-
-    with Site.from_environment() as site:
-        write_model(site, job_id, output)

@@ -23,7 +23,7 @@ _JOBS = sa.select(
     *jobs.c["state", "kind", "method", "source", "rows"],
     _count(rounds, rounds.c.job_id == jobs.c.id).label("rounds"),
     *jobs.c["seconds", "params", "seed", "created_at", "finished_at", "holder", "executor", "version"],
-    *jobs.c["error", "exit_status", "report"],
+    *jobs.c["error", "exit_status", "report", "outlook"],
     ((jobs.c.state == "running") & (jobs.c.lease_until < NOW)).label("abandoned"),
 )
 _JOB = _JOBS.where(jobs.c.id == sa.bindparam("job"))
@@ -56,8 +56,17 @@ def list_jobs(database: Database, state: str | None = None, limit: int | None = 
     return [_job(row) for row in database.rows(query.order_by(jobs.c.created_at.desc()).limit(limit))]
 
 
+def count_jobs(database: Database) -> dict[str, int]:
+    """The number of jobs in each state that has any."""
+    found = dict(database.rows(sa.select(jobs.c.state, sa.func.count()).group_by(jobs.c.state)))
+    return {state: found[state] for state in (*LIVE, "done", "failed", "cancelled") if state in found}
+
+
 def job_status(database: Database, job_id: str) -> Record:
-    """The job with the facts that it reported, and under ``waiting`` what keeps it from advancing, if anything."""
+    """The job with the facts that it reported, and under ``waiting`` what keeps it from advancing, if anything.
+
+    ``stage`` and ``seconds_left`` are None unless it is running and its holder has said them.
+    """
     if not (row := database.first(_JOB, job=job_id)):
         raise unknown_job(job_id)
     return {**_job(row), "waiting": _waiting(database, row)}
@@ -69,6 +78,22 @@ def list_rounds(database: Database, job_id: str, after: int = 0) -> list[Record]
         {**_record(row), "seconds": row.finished_at and (row.finished_at - row.started_at).total_seconds()}
         for row in database.rows(_ROUNDS, job=job_id, after=after)
     ]
+
+
+def list_failures(database: Database, job_id: str | None = None, limit: int = 50) -> list[Record]:
+    """Newest first: tasks that failed or lost an attempt. Without ``job_id``, failed jobs stand in for failed tasks."""
+    of_tasks = sa.select(
+        tasks.c.job_id.label("job"),
+        tasks.c.started_at.label("at"),
+        *tasks.c["path", "position", "state", "worker", "losses", "error"],
+    )
+    lost, failed = tasks.c.losses > 0, tasks.c.state == "failed"
+    of_tasks = of_tasks.where((lost | failed) & (tasks.c.job_id == job_id) if job_id else lost & ~failed)
+    rows = [*database.rows(of_tasks.order_by(tasks.c.started_at.desc()).limit(limit))]
+    if not job_id:
+        of_jobs = sa.select(jobs.c.id.label("job"), jobs.c.finished_at.label("at"), jobs.c.error)
+        rows += database.rows(of_jobs.where(jobs.c.state == "failed").order_by(jobs.c.finished_at.desc()).limit(limit))
+    return [_record(row) for row in sorted(rows, key=lambda row: row.at, reverse=True)[:limit]]
 
 
 def list_members(database: Database, role: str) -> list[Record]:
@@ -115,8 +140,11 @@ def _waiting(database: Database, job: Any) -> str | None:
 
 def _job(row: Any) -> Record:
     record = _record(row)
-    report = record.pop("report") or {}
-    return {**record, "abandoned": bool(row.abandoned), "seconds": round(row.seconds, 3), **report}
+    report, outlook = record.pop("report") or {}, record.pop("outlook")
+    if row.state != "running" or row.abandoned or not outlook:
+        outlook = {}
+    ahead = {name: outlook.get(name) for name in ("stage", "seconds_left")}
+    return {**record, "abandoned": bool(row.abandoned), "seconds": round(row.seconds, 3), **ahead, **report}
 
 
 def _record(row: Any) -> Record:
