@@ -10,6 +10,8 @@ from margrave.errors import InputError
 
 CACHE_MB = 512.0
 LEASE_SECONDS = 30.0
+PLACEMENTS = ("queue", "longest", "sca")
+"""The ways to deal a round's tasks to workers. The first is the default."""
 
 
 @dataclass(frozen=True, repr=False)

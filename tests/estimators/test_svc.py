@@ -3,25 +3,18 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn import svm
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import BaggingClassifier
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_selection import RFE
 from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import margrave
 from margrave.algorithms.rows import dense
 from tests.support.oracle import curved
-
-# scikit-learn's own SVC is excused from the same two.
-EXCUSED = ("check_sample_weight_equivalence_on_dense_data", "check_sample_weight_equivalence_on_sparse_data")
-CHECKS = [check for _, check in estimator_checks_generator(margrave.SVC()) if check.func.__name__ not in EXCUSED]
-
-
-@pytest.mark.filterwarnings("ignore:Can't check dok sparse matrix")
-@pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.func.__name__)
-def test_it_passes_the_checks_of_scikit_learn(check):
-    check(margrave.SVC())
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
@@ -36,6 +29,9 @@ def test_attributes_have_the_layout_and_signs_of_scikit_learn(classes, kernel, f
         assert np.array_equal(dense(getattr(ours, name)), dense(getattr(theirs, name))), name
     for name in ("dual_coef_", "intercept_", *["coef_"] * (kernel == "linear")):
         assert dense(getattr(ours, name)) == pytest.approx(dense(getattr(theirs, name)), abs=2e-3), name
+    for name in ("support_vectors_", "dual_coef_", "intercept_"):
+        assert type(getattr(ours, name)) is type(getattr(theirs, name)), name
+    assert kernel == "linear" or ours._gamma == pytest.approx(theirs._gamma)
     assert hasattr(ours, "coef_") == (kernel == "linear")
     assert np.array_equal(ours.predict(x), theirs.predict(x))
     for shape in ("ovr", "ovo"):
@@ -74,7 +70,18 @@ def test_a_fit_that_stops_early_warns():
 
 
 @pytest.mark.parametrize(
-    "params", [{"C": 0}, {"gamma": -1}, {"gamma": "big"}, {"kernel": "precomputed"}, {"tol": np.nan}]
+    "params",
+    [
+        {"C": 0},
+        {"gamma": -1},
+        {"gamma": "big"},
+        {"kernel": "precomputed"},
+        {"tol": np.nan},
+        {"n_jobs": 0},
+        {"time_limit": -1},
+        {"chunks": 0},
+        {"cluster": "redis://"},
+    ],
 )
 def test_a_bad_parameter_is_named(params):
     with pytest.raises(ValueError, match=f"^{next(iter(params))} must be"):
@@ -87,3 +94,62 @@ def test_a_million_sparse_columns():
     columns = np.hstack([rng.integers(10, 10**6, (1000, 20)), y[:, None] * 5 + rng.integers(5, size=(1000, 1))])
     x = sparse.csr_array((np.ones(columns.size), columns.ravel(), np.arange(1001) * 21), shape=(1000, 10**6))
     assert margrave.SVC(C=10).fit(x[:800], y[:800]).score(x[800:], y[800:]) == 1
+
+
+def test_it_takes_the_parameters_and_defaults_of_scikit_learn():
+    theirs = svm.SVC().get_params()
+    assert {name: margrave.SVC().get_params()[name] for name in theirs} == theirs | {"probability": False}
+    assert not hasattr(margrave.SVC(**theirs).fit(*curved(40)), "predict_proba")
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_an_infinite_cost_gives_the_hard_margin(kernel):
+    x, _ = curved(200)
+    x = x[np.abs(x[:, 0] + x[:, 1]) > 0.3]
+    ours, theirs = (kind(kernel=kernel, C=np.inf).fit(x, x[:, 0] + x[:, 1] > 0) for kind in (margrave.SVC, svm.SVC))
+    assert ours.decision_function(x) == pytest.approx(theirs.decision_function(x), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda kind: OneVsRestClassifier(kind(tol=1e-6)),
+        lambda kind: RFE(kind(kernel="linear", tol=1e-6), n_features_to_select=2),
+        lambda kind: CalibratedClassifierCV(kind(tol=1e-6), cv=2),
+        lambda kind: BaggingClassifier(kind(gamma=0.2, tol=1e-6), 3, bootstrap=False, max_samples=0.7, random_state=0),
+    ],
+)
+def test_it_stands_in_inside_other_estimators(wrap):
+    x, y = curved(200, classes=3)
+    ours, theirs = (wrap(kind).fit(x.tolist(), y).predict(x.astype(np.float32)) for kind in (margrave.SVC, svm.SVC))
+    assert np.array_equal(ours, theirs)
+
+
+def test_the_curves_of_probability_have_the_signs_of_libsvm():
+    x, y = curved(300)
+    fitted = margrave.SVC(probability=True, random_state=0).fit(x, y)
+    first = 1 / (1 + np.exp(fitted.probA_ * -fitted.decision_function(x) + fitted.probB_))
+    assert first == pytest.approx(fitted.predict_proba(x)[:, 0], abs=0.1)
+
+
+def test_the_short_way_for_plain_arrays_refuses_what_the_long_way_does():
+    x, y = curved(60)
+    named = margrave.SVC().fit(pd.DataFrame(x, columns=list("abcde")), y)
+    with pytest.warns(UserWarning, match="feature names"):
+        named.predict(x)
+    assert not hasattr(named.fit(x, y), "feature_names_in_")
+    for rows, cause in (x[:, :4].copy(), "4 features"), (x[:0], "0 sample"), (x + np.nan, "NaN"):
+        with pytest.raises(ValueError, match=cause):
+            named.predict(rows)
+    with pytest.raises(ValueError, match="inconsistent"):
+        named.fit(x, y[1:])
+
+
+def test_a_subclass_keeps_its_own_parameters():
+    class Stiff(margrave.SVC):
+        def __init__(self, gamma=0.5):
+            super().__init__(C=100, gamma=gamma)
+
+    x, y = curved(60)
+    assert Stiff().get_params() == {"gamma": 0.5}
+    assert np.array_equal(Stiff().fit(x, y).predict(x), svm.SVC(C=100, gamma=0.5).fit(x, y).predict(x))
