@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from margrave import __version__
+from margrave.cli.completion import completing
 from margrave.cli.output import log_to_stderr, say
 from margrave.errors import MargraveError, describe, exit_status
 
@@ -13,10 +14,15 @@ from margrave.errors import MargraveError, describe, exit_status
 _MODULES = {
     "train": ("train", "submit"),
     "predict": ("predict", "evaluate"),
+    "encode": ("encode",),
     "steer": ("wait", "cancel", "resume"),
-    "look": ("jobs", "status", "rounds", "export"),
+    "look": ("jobs", "status", "rounds"),
+    "export": ("export",),
+    "show": ("show",),
+    "dashboard": ("dashboard", "report"),
     "cluster": ("worker", "coordinator", "workers"),
     "upkeep": ("doctor", "prune"),
+    "completion": ("completion",),
 }
 _HOMES = {command: module for module, commands in _MODULES.items() for command in commands}
 
@@ -37,7 +43,8 @@ class Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in _HOMES and cmd_name not in self.commands:
-            self.add_command(_debug_option(getattr(import_module(f"{__package__}.{_HOMES[cmd_name]}"), cmd_name)))
+            command = getattr(import_module(f"{__package__}.{_HOMES[cmd_name]}"), cmd_name)
+            self.add_command(completing(_debug_option(command)))
         return self.commands.get(cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -60,7 +67,7 @@ class Commands(click.Group):
 @click.version_option(__version__, prog_name="margrave")
 @_debug_option
 def main() -> None:
-    """Train exact kernel SVMs on large tables, on one machine or on Celery workers.
+    """Train exact kernel SVMs and deep forests on large tables, on one machine or on Celery workers.
 
     \b
     Example:

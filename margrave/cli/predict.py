@@ -18,13 +18,13 @@ if TYPE_CHECKING:
     from margrave.models.model import Model
     from margrave.storage.values import Facts
 
-_model = click.argument("source", metavar="MODEL")
-_data = click.argument("paths", metavar="DATA...", nargs=-1, required=True)
+model_argument = click.argument("source", metavar="MODEL")
+data_argument = click.argument("paths", metavar="DATA...", nargs=-1, required=True)
 
 
 @click.command()
-@_model
-@_data
+@model_argument
+@data_argument
 @click.option("-o", "--output", metavar="FILE", required=True, help="The file to write: .csv, .tsv or .parquet.")
 @click.option("--proba", is_flag=True, help="Add each class's probability. The model needs --probability.")
 @click.option("--keep", metavar="COLUMN", multiple=True, help="Copy this column to the output. May be repeated.")
@@ -43,13 +43,15 @@ def predict(
 ) -> None:
     """Write a prediction for each row, in order. MODEL is a model file or a job id.
 
-    Example: margrave predict model.margrave new.csv -o predictions.csv --keep customer
+    \b
+    Example:
+      margrave predict model.margrave new.csv -o predictions.csv --keep customer
     """
     from margrave.cli.compiling import announcing_compilation
     from margrave.storage.files import check_output
     from margrave.storage.predictions import check_request
 
-    model = _open_model(source)
+    model = open_model(source)
     request = PredictSpec(paths, output, proba, keep, reading).absolute()
     check_request(model, request)
     if Path(source).exists():
@@ -68,21 +70,23 @@ def predict(
 
 
 @click.command()
-@_model
-@_data
+@model_argument
+@data_argument
 @click.option("--label", metavar="COLUMN", help="The column of true classes.  [default: that of training]")
 @reading_options
 @json_option
 def evaluate(source: str, paths: tuple[str, ...], label: str | None, reading: ReadOptions, as_json: bool) -> None:
     """Score a model on labelled rows. MODEL is a model file or a job id.
 
-    Example: margrave evaluate model.margrave test.csv
+    \b
+    Example:
+      margrave evaluate model.margrave test.csv
     """
     from margrave.algorithms.metrics import Scorecard
     from margrave.cli.compiling import announcing_compilation
     from margrave.storage.reading.inputs import Inputs
 
-    model = _open_model(source)
+    model = open_model(source)
     inputs, card = Inputs(model.encoding, paths, reading), Scorecard(len(model.classes_))
     with announcing_compilation():
         for part in inputs.with_labels(label):
@@ -95,10 +99,15 @@ def evaluate(source: str, paths: tuple[str, ...], label: str | None, reading: Re
         click.echo(show_scores(report))
 
 
-def _open_model(source: str) -> "Model":
+def names_file(source: str) -> bool:
+    """Whether a model's name is that of a file, and not a job's id."""
+    return Path(source).is_file() or not re.fullmatch("[a-z0-9]+", source)
+
+
+def open_model(source: str) -> "Model":
     from margrave.storage import model_file
 
-    if Path(source).is_file() or not re.fullmatch("[a-z0-9]+", source):
+    if names_file(source):
         return model_file.load(source)
 
     from margrave.cli.predict_job import model_of_job

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-_TITLES = {"f1": "F-measure", "mcc": "MCC", "auc": "AUC", "log_loss": "log loss"}
-_ORDER = ("accuracy", "precision", "recall", "f1", "mcc", "auc", "log_loss")
+from margrave.wording import METRICS
+
 _MOST_COLUMNS = 30
 
 
 def show_metrics(metrics: Mapping[str, float]) -> str:
-    return ", ".join(f"{_TITLES.get(name, name)} {metrics[name]:.4f}" for name in _ORDER if name in metrics)
+    return ", ".join(f"{title} {metrics[name]:.4f}" for name, title in METRICS.items() if name in metrics)
 
 
 def show_scores(report: Mapping[str, Any]) -> str:
@@ -17,7 +17,7 @@ def show_scores(report: Mapping[str, Any]) -> str:
     from margrave.models.encoding.cells import listed, shown
 
     metrics, positive = report["metrics"], report["positive_class"]
-    overall = [[_TITLES.get(name, name), f"{metrics[name]:.4f}"] for name in _ORDER if name in metrics]
+    overall = [[title, f"{metrics[name]:.4f}"] for name, title in METRICS.items() if name in metrics]
     scope = "means over the classes" if positive is None else f"those of the class {shown(positive)}"
     names = [listed([own["class"]]) for own in report["classes"]]
     by_class = [

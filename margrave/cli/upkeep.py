@@ -1,24 +1,25 @@
 """The commands that check and tidy a cluster."""
 
-import re
 import socket
 from contextlib import closing
 from dataclasses import asdict
 
 import click
 
-from margrave.cli.options import json_option
+from margrave.cli.options import duration, json_option
 from margrave.cli.output import count, print_table, say
 from margrave.errors import MargraveError
 from margrave.settings import Settings
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_OLDEST = 1e10
+"""Seconds. The databases have no dates for much older ages."""
 
 
 def age(text: str) -> float:
-    if not (match := re.fullmatch(r"(\d{1,5}(?:\.\d+)?)([smhd])", "0s" if text == "0" else text)):
+    """A bare number could be meant as days, so only 0 goes without a unit."""
+    if text != "0" and not text.endswith(tuple("smhd")):
         raise ValueError(f"{text!r} is not an age such as 30m, 12h or 7d")
-    return float(match[1]) * _SECONDS[match[2]]
+    return min(duration(text), _OLDEST)
 
 
 @click.command()
