@@ -1,4 +1,4 @@
-"""Noise cleaning (NC): rows that lie nearer to another class's centre than to their own, by an entropy-weighted distance.
+"""Noise cleaning (NC): rows that lie nearer to another class's centre than to their own, by a weighted distance.
 
     P(t) = the share of positive rows in which attribute t occurs      H(t) = -log P(t)      w(t) = H(t) / sum H
     d(x, y) = sqrt(sum w(t) (x(t) - y(t))^2)

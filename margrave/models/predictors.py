@@ -12,6 +12,9 @@ from margrave.models.calibration import Calibration
 
 KINDS = {
     "svm": ("margrave.models.svm", "Svm"),
+    "patchwork": ("margrave.models.patchwork", "Patchwork"),
+    "svm-knn": ("margrave.models.svm_knn", "SvmKnn"),
+    "bagged-svm": ("margrave.models.bagged", "BaggedSvm"),
     "selected": ("margrave.models.selected", "Selected"),
 }
 _DECISION_CELLS = 2**23

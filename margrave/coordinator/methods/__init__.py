@@ -5,6 +5,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from margrave.coordinator.methods.params.cascade import CascadeParams
+from margrave.coordinator.methods.params.giesvm import GiesvmParams
+from margrave.coordinator.methods.params.hsvm_knn import HsvmKnnParams
 from margrave.coordinator.methods.params.rbfo_psvm import RbfoPsvmParams
 from margrave.coordinator.methods.params.svm import SvmParams
 
@@ -26,5 +28,7 @@ class Method:
 METHODS = {
     "svm": Method("svm", SvmParams),
     "cascade": Method("cascade", CascadeParams),
+    "hsvm-knn": Method("hsvm_knn", HsvmKnnParams),
+    "giesvm": Method("giesvm", GiesvmParams),
     "rbfo-psvm": Method("rbfo_psvm", RbfoPsvmParams),
 }

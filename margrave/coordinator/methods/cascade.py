@@ -28,7 +28,7 @@ def leaf_count(data: Dataset, params: CascadeParams) -> int:
 
 
 def climb(cascade: Cascade, chunks: list[Ref], params: CascadeParams, timed: Span) -> None:
-    """Reach the optimum of the chunks. As published, each pass climbs the tree; else violators go straight to the top."""
+    """Reach the optimum of the chunks. As published, each pass climbs the tree; else violators go to the top."""
     fan_in, step = params.fan_in or (2 if params.as_published else 4), cascade.run.scope("pass", 1)
     top = cascade.merge(step, cascade.solve(step, "leaves", [[chunk] for chunk in chunks]), fan_in)
     while params.as_published and cascade.passes < MOST_PASSES and not top.facts["stuck"]:

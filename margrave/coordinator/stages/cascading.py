@@ -39,7 +39,7 @@ class Cascade:
         self.run, self.data, self.params, self.manner = run, data, params, manner
         self.problem = pose(data, params).to_json()
         self.top: Stored | None = None
-        self.passes, self.taken_back, self.converged = 1, 0, False
+        self.passes, self.taken_back, self.noise, self.converged = 1, 0, 0, False
         self.gap: float | None = None
         """Over all rows, when they were last checked."""
         self.spent: list[Stored] = []
@@ -71,7 +71,7 @@ class Cascade:
         return sets[0]
 
     def check(self, step: Run, chunks: Sequence[Ref], pardon: float | None = None) -> list[Stored]:
-        """Each chunk's rows that ``top`` lacks and may need. A chunk that ``take_back`` has checked goes on from there."""
+        """Each chunk's rows that ``top`` lacks and may need. A chunk's check goes on from its last."""
         assert self.top
         calls = [
             {"chunk": chunk, "state": self._checks[at]["state"], "news": self.top["moves"]}
@@ -107,6 +107,7 @@ class Cascade:
         self._checks, self.converged = dict(enumerate(checks)), top.facts["converged"]
         self.gap = top.facts["first_gap" if top.facts["moved"] else "kkt_gap"]
         self.taken_back += sum(own.facts["kept"] for own in checks)
+        self.noise = sum(own.facts["noise"] for own in checks)
         step.note("solve", kkt_gap=self.gap)
         return bool(top.facts["moved"] and not top.facts["stuck"])
 
