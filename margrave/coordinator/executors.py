@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from margrave import __version__
 from margrave.algorithms.threads import Stopped, checkpoint, spread
+from margrave.coordinator.seating import Seating
 from margrave.errors import Unreachable, recorded_error
 from margrave.storage import queries
 from margrave.storage.ledger.jobs import Job
@@ -34,7 +35,7 @@ def open_executor(site: Site, job: Job, broker: "Broker | None") -> Iterator[Exe
         yield OnThreads(site, job)
     else:
         with broker.reports(job.id) as wait:
-            yield OnWorkers(site, broker, wait)
+            yield OnWorkers(site, job, broker, wait)
 
 
 class OnThreads:
@@ -57,18 +58,26 @@ class OnThreads:
 class OnWorkers:
     """Wakes workers and watches the ledger. Redis only makes it quick: whatever it loses, the next look mends."""
 
-    def __init__(self, site: Site, broker: "Broker", wait: Callable[[float], None]) -> None:
+    def __init__(self, site: Site, job: Job, broker: "Broker", wait: Callable[[float], None]) -> None:
         self._site = site
+        self._job = job
         self._broker = broker
         self._wait = wait
         self._broker_is_down = False
         self._workers: dict[str, queries.Record] = {}
         self._next_census = 0.0
+        self._brief: dict[str, bool] = {}
         wait(0)  # subscribes, before any report can come
 
     def finish(self, round_id: int, path: str) -> None:
         tasks = self._site.ledger.tasks
-        unfinished = tasks.unfinished(round_id)
+        started, name = time.monotonic(), path.rpartition("/")[2].rstrip("0123456789")
+        seating, unfinished = Seating(tasks, self._job, round_id), tasks.unfinished(round_id)
+        if started >= self._next_census or any(worker["busy"] for worker in self._workers.values()):
+            self._count_workers()
+        # Where the last round of this name was over before the first look, a plan costs more than it can save.
+        if not self._brief.get(name) and seating.arrange(unfinished, self._workers.values()):
+            unfinished = tasks.unfinished(round_id)
         self._wake_holders(unfinished)
         next_look = next_call = time.monotonic() + _LOOK_SECONDS
         silence = _LOOK_SECONDS
@@ -80,15 +89,17 @@ class OnWorkers:
                 next_look = now + _LOOK_SECONDS
                 if self._expire(round_id, path) | self._count_workers():
                     next_call, silence = now, _LOOK_SECONDS
+                unfinished = tasks.unfinished(round_id)
+                if seating.arrange(unfinished, self._workers.values()):
+                    self._wake_holders([task for task in tasks.unfinished(round_id) if task.state == "pending"])
                 # Calls that nobody answers come further and further apart, so that they do not pile up.
-                if now >= next_call and self._wake_idle(tasks.unfinished(round_id)):
+                if now >= next_call and self._wake_idle(unfinished):
                     next_call, silence = now + silence, min(2 * silence, _LONGEST_SILENCE)
             unfinished = tasks.unfinished(round_id)
+        self._brief[name] = time.monotonic() - started < _LOOK_SECONDS
 
     def _wake_holders(self, unfinished: Sequence[Any]) -> None:
         """Call the workers that hold the tasks' inputs by name, and as many others as there is work for."""
-        if time.monotonic() >= self._next_census:
-            self._count_workers()
         free = {name: worker["threads"] for name, worker in self._workers.items()}
         wanted = min(len(unfinished), sum(free.values()))
         named: list[str | None] = []
@@ -100,7 +111,7 @@ class OnWorkers:
 
     def _wake_idle(self, unfinished: Sequence[Any]) -> bool:
         idle = sum(max(worker["threads"] - worker["busy"], 0) for worker in self._workers.values())
-        wanted = min(idle, sum(task.state == "pending" for task in unfinished))
+        wanted = min(idle, sum(task.state == "pending" and not task.kept for task in unfinished))
         self._wake([None] * wanted)
         return wanted > 0
 

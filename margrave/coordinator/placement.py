@@ -11,6 +11,10 @@ LEAST_BYTES = 2**18
 LEAST_SHARE = 0.7
 
 
+def input_bytes(call: Mapping[str, Any]) -> int:
+    return sum(ref.size for ref in refs_in(dict(call)) if isinstance(ref, BlobRef))
+
+
 class Placement:
     def __init__(self) -> None:
         self._holders: dict[BlobRef, str] = {}

@@ -16,6 +16,9 @@ MOST_LOSSES = 4
 AFFINITY_TURNS = 64
 """How far a worker looks past other workers' tasks for one of its own."""
 
+TIMED_TASKS = 512
+"""How many of the newest tasks tell the workers' speeds."""
+
 
 class Claim(NamedTuple):
     id: int
@@ -25,6 +28,15 @@ class Claim(NamedTuple):
     path: str
     position: int
     arguments: dict[str, Any]
+
+
+class Seat(NamedTuple):
+    """A waiting task's place in the queue, its preferred worker, and the seconds for which no other may take it."""
+
+    id: int
+    turn: int
+    worker: str | None
+    kept: float | None
 
 
 def _claim(choice: Any, lease_until: Any) -> sa.Update:
@@ -44,6 +56,11 @@ def _lost(error: str) -> dict[str, Any]:
     return {"losses": tasks.c.losses + 1, "state": state, "error": sa.case((last, error)), "preferred_worker": None}
 
 
+def _kept(table: Any) -> Any:
+    """Whether a waiting task is kept for its preferred worker, which its lease then says."""
+    return sa.func.coalesce(table.c.preferred_worker.is_not(None) & (table.c.lease_until > NOW), False)
+
+
 # The statements of every task's life are built once: building one takes longer than running it.
 _waiting = tasks.alias("waiting")
 _NEXT = (
@@ -51,6 +68,7 @@ _NEXT = (
     .join(jobs, jobs.c.id == _waiting.c.job_id)
     .where(_waiting.c.state == "pending", jobs.c.state == "running", jobs.c.executor == "celery")
     .where(jobs.c.version == sa.bindparam("my_version"))
+    .where(~_kept(_waiting) | (_waiting.c.preferred_worker == sa.bindparam("me")))
     .order_by(_waiting.c.turn + sa.case((_waiting.c.preferred_worker != sa.bindparam("me"), AFFINITY_TURNS), else_=0))
     .order_by(_waiting.c.id.desc())
     .limit(1)
@@ -64,10 +82,22 @@ _FINISH = _ATTEMPT.values(state="done", finished_at=NOW, error=None)
 _OF_ROUND = tasks.c.round_id == sa.bindparam("round")
 _UNFINISHED = (
     sa.select(*tasks.c["id", "position", "state", "preferred_worker", "worker", "error", "exit_status"])
+    .add_columns(tasks.c.turn, tasks.c.started_at, NOW.label("now"), _kept(tasks).label("kept"))
     .where(_OF_ROUND, tasks.c.state != "done")
     .order_by(tasks.c.position)
 )
 _RESULTS = sa.select(tasks.c.parts, tasks.c.facts, tasks.c.worker).where(_OF_ROUND).order_by(tasks.c.position)
+_CALLS = sa.select(rounds.c.function, tasks.c.arguments, tasks.c.preferred_worker).join_from(tasks, rounds)
+_CALLS = _CALLS.where(_OF_ROUND).order_by(tasks.c.position)
+_TIMINGS = (
+    sa.select(*tasks.c["job_id", "round_id", "position", "worker", "seconds"], *rounds.c["function", "tasks"])
+    .join_from(tasks, rounds)
+    .where(tasks.c.id > sa.select(sa.func.max(_waiting.c.id) - TIMED_TASKS).scalar_subquery())
+    .where(tasks.c.seconds.is_not(None), tasks.c.worker.in_(sa.bindparam("workers", expanding=True)))
+    .order_by(tasks.c.id.desc())
+)
+_SEAT = tasks.update().where(tasks.c.id == sa.bindparam("task"), tasks.c.state == "pending")
+_SEAT = _SEAT.values(lease_until=FromNow(sa.bindparam("kept", type_=sa.Double)))
 _CONTEXT = sa.select(rounds.c.function, rounds.c.shared, jobs.c.seed, rounds.c.hurry_at, NOW.label("now")).join(jobs)
 _CONTEXT = _CONTEXT.where(rounds.c.id == sa.bindparam("round"))
 _PACK = sa.select(packs.c.entries).where(packs.c.task_id == sa.bindparam("task"), packs.c.part == sa.bindparam("name"))
@@ -101,7 +131,9 @@ class Tasks:
 
     def add_pack(self, claim: Claim, part: str, entries: str) -> None:
         """Like a blob, a pack is written first, and counts only once its attempt is committed."""
-        self._database.add_once(packs, {"task_id": claim.id, "attempt": claim.attempt, "part": part, "entries": entries})
+        self._database.add_once(
+            packs, {"task_id": claim.id, "attempt": claim.attempt, "part": part, "entries": entries}
+        )
 
     def pack(self, task_id: int, attempt: int, part: str) -> str | None:
         row = self._database.first(_PACK, task=task_id, my_attempt=attempt, name=part)
@@ -140,6 +172,22 @@ class Tasks:
 
     def unfinished(self, round_id: int) -> Sequence[Any]:
         return self._database.rows(_UNFINISHED, round=round_id)
+
+    def calls(self, round_id: int) -> Sequence[Any]:
+        """The ``function``, ``arguments`` and ``preferred_worker`` of each task of a round."""
+        return self._database.rows(_CALLS, round=round_id)
+
+    def timings(self, workers: Sequence[str]) -> Sequence[Any]:
+        """The ``seconds`` that these workers took for recent tasks of any job, and what those were. Newest first."""
+        return self._database.rows(_TIMINGS, workers=list(workers))
+
+    def seat(self, seats: Sequence[Seat]) -> None:
+        """A task that has been claimed meanwhile stays as it is."""
+        rows = [
+            {"task": seat.id, "turn": seat.turn, "preferred_worker": seat.worker, "kept": seat.kept or -1.0}
+            for seat in sorted(seats)
+        ]
+        self._database.transaction(lambda connection: connection.execute(_SEAT, rows).close())
 
     def results(self, round_id: int) -> Sequence[Any]:
         """The ``parts``, ``facts`` and ``worker`` of each task of a finished round."""
