@@ -16,6 +16,7 @@ KINDS = {
     "svm-knn": ("margrave.models.svm_knn", "SvmKnn"),
     "bagged-svm": ("margrave.models.bagged", "BaggedSvm"),
     "selected": ("margrave.models.selected", "Selected"),
+    "deep-forest": ("margrave.models.deep_forest", "DeepForest"),
 }
 _DECISION_CELLS = 2**23
 

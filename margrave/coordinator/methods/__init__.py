@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from margrave.coordinator.methods.params.cascade import CascadeParams
+from margrave.coordinator.methods.params.deep_forest import DeepForestParams
 from margrave.coordinator.methods.params.giesvm import GiesvmParams
 from margrave.coordinator.methods.params.hsvm_knn import HsvmKnnParams
 from margrave.coordinator.methods.params.rbfo_psvm import RbfoPsvmParams
@@ -31,4 +32,5 @@ METHODS = {
     "hsvm-knn": Method("hsvm_knn", HsvmKnnParams),
     "giesvm": Method("giesvm", GiesvmParams),
     "rbfo-psvm": Method("rbfo_psvm", RbfoPsvmParams),
+    "deep-forest": Method("deep_forest", DeepForestParams),
 }

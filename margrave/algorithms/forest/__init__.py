@@ -1,0 +1,1 @@
+"""Trees on one-byte bins, and the stages of the deep forest."""
