@@ -47,7 +47,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def __init_subclass__(cls, method: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if method in METHODS:
+        if method:
             declared = [name for base in cls.__mro__ if issubclass(base, Classifier) for name in base.__annotations__]
             defaults = {own.name: own.default for own in fields(METHODS[method].params)}
             defaults |= {name: getattr(cls, name) for name in declared if hasattr(cls, name) and name[0] != "_"}
@@ -64,7 +64,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             factors = compute_class_weight(self.class_weight, classes=classes, y=classes[labels])
         weights = arrays.row_weights(sample_weight, labels, factors)
         data = arrays.dataset(rows, labels, weights, self._chunks(), self._needs_variance())
-        with self._threads():
+        with use_threads(1) if self._is_tiny(data) else self._threads():
             predictor, calibration, facts = self._run(data, params, classes)
         self._predictor, self._calibration, self.report_ = predictor, calibration, facts
         self.classes_, self.class_weight_, self.shape_fit_ = classes, factors, rows.shape
@@ -137,6 +137,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _chunks(self) -> int | None:
         return self._value("chunks")
+
+    def _is_tiny(self, data: Dataset) -> bool:
+        return False
 
     def _needs_variance(self) -> bool:
         return False

@@ -12,6 +12,10 @@ from margrave.algorithms.rows import Array, Rows
 from margrave.errors import InputError
 from margrave.estimators.base import Classifier
 from margrave.models.svm import Svm
+from margrave.storage.values import Dataset
+
+_TINY = 2e7
+"""Work below which a fit is mostly Python, so that threads would only wait for one another."""
 
 
 class KernelClassifier(Classifier):
@@ -109,6 +113,9 @@ class KernelClassifier(Classifier):
         if self.decision_function_shape not in ("ovr", "ovo"):
             raise InputError(f"decision_function_shape must be ovr or ovo, not {self.decision_function_shape!r}")
         return super()._params()
+
+    def _is_tiny(self, data: Dataset) -> bool:
+        return data.rows**2 * (data.features + 32) < _TINY
 
     def _needs_variance(self) -> bool:
         return True
