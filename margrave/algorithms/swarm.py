@@ -46,6 +46,16 @@ def variance_term(values: Array) -> Array:
     return ((values - values.mean(axis=0)) ** 2).mean(axis=1)
 
 
+def distinct_health(positions: Array, values: Array, apart: float) -> Array:
+    """A ranking by ``values`` in which whoever is within ``apart`` of a better-ranked position comes after the rest."""
+    clear: list[int] = []
+    crowded: list[int] = []
+    for own in np.argsort(-values, kind="stable").tolist():
+        near = np.any(np.linalg.norm(positions[clear] - positions[own], axis=1) < apart)
+        (crowded if near or values[own] == -np.inf else clear).append(own)
+    return -np.argsort(clear + crowded)
+
+
 @dataclass
 class Swarm:
     """Arrays with a row for each bacterium, then those of the whole swarm. Without a score, fitness is -inf."""

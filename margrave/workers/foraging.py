@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from margrave.algorithms.rows import Array, Arrays
-from margrave.algorithms.swarm import Swarm, fitness, randomness, variance_term
+from margrave.algorithms.swarm import Swarm, distinct_health, fitness, randomness, variance_term
 from margrave.storage.values import SWARM, Output
 from margrave.workers.trials import advantage
 
@@ -26,13 +26,18 @@ def scatter(box: list[list[float]], bacteria: int, even: bool, rng: np.random.Ge
 
 
 def breed(swarm: Arrays, bacteria: int, size: float, grown: bool, rng: np.random.Generator) -> Output:
-    """The fittest half is copied, and tumbles. If the sample has ``grown`` they are scored again where they were best,
-    and only their copies move; if not, some are dispersed."""
+    """The fittest that are a step apart are copied. On the same sample, all tumble and some are dispersed.
+
+    If the sample has ``grown``, the parents are scored again where they were best, and their copies move up the last
+    axis, since more rows bear a closer fit.
+    """
     state = Swarm.from_arrays(swarm)
-    parents = state.reproduce(state.best_fitness, bacteria)
+    parents = state.reproduce(distinct_health(state.best_position, state.best_fitness, size), bacteria)
     movers = np.arange(parents if grown else 0, bacteria)
     state.retreat(np.arange(bacteria))
     state.tumble(movers, 1, rng)
+    if grown:
+        state.direction[movers] = np.eye(len(state.leader))[-1]
     state.advance(movers, size)
     if grown:
         state.forget()

@@ -14,11 +14,12 @@ from margrave.models.svm import Svm
 from margrave.storage.values import Output
 from margrave.workers.chunks import take
 from margrave.workers.columns import cell_moments, keep_columns, top_features
+from margrave.workers.sampling import class_queue
 from margrave.workers.svm.problem import Problem, joined, support_set
 from margrave.workers.svm.whole import fit_rows, support_of
 
 FOLDS = 5
-TOL = 0.02
+TOL = 0.1
 """A trial needs only the signs of its decisions."""
 STEPS_A_ROW, LEAST_STEPS = 20, 10_000
 """A trial's budget of SMO steps, for each pair of classes."""
@@ -165,12 +166,3 @@ def _compact(chunk: Arrays) -> Arrays:
     if sparse.issparse(rows) or rows.shape[1] < 256 or np.count_nonzero(rows) > rows.size / 10:
         return chunk
     return {name: array for name, array in chunk.items() if name != "x"} | pack_rows(sparse.csr_array(rows))
-
-
-def class_queue(chunk: Arrays, rng: np.random.Generator) -> Array:
-    order = rng.permutation(np.flatnonzero(chunk["weight"] > 0))
-    order = order[np.argsort(chunk["label"][order], kind="stable")]
-    labels = chunk["label"][order]
-    rank, sizes = np.arange(len(order)) - np.searchsorted(labels, labels), np.bincount(labels)
-    place = np.where(rank == 0, 0, (rank + rng.random(len(sizes))[labels]) / sizes[labels])
-    return order[np.argsort(place, kind="stable")]

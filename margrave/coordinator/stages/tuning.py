@@ -20,7 +20,7 @@ POOL_ROWS = (20_000, 50_000)
 TIME_SHARE = 0.6
 FITNESS_WEIGHT = 0.99
 """lambda."""
-STEP = (3.0, 0.8)
+STEP = (2.5, 1.2)
 """SS_max and SS_min, in doublings."""
 EVIDENCE = 0.5
 """The standard errors by which the swarm must beat the given setting."""
@@ -36,10 +36,10 @@ class Generation(NamedTuple):
 
 
 GENERATIONS = (
-    Generation(0.25, 1, 1 / 8, 2000),
-    Generation(0.27, 2, 1 / 8, 2000),
-    Generation(0.28, 3, 1 / 3, 4000),
-    Generation(0.2, 3, 1, 8000),
+    Generation(0.2, 1, 1 / 6, 2000),
+    Generation(0.2, 2, 1 / 6, 2000),
+    Generation(0.3, 3, 2 / 5, 4000),
+    Generation(0.3, 4, 1, 5000),
 )
 
 
@@ -92,7 +92,7 @@ def _plan(fits: int, pool: int, classes: int) -> Iterator[tuple[int, int, Split]
     for generation in GENERATIONS:
         share += generation.budget
         allowed = round(fits * share) - spent
-        steps = max(1, min(round(generation.steps * (fits / 64) ** 0.5), allowed // 2)) if spent else 1
+        steps = max(1, min(round(generation.steps * (fits / SvmParams.tune_fits) ** 0.5), allowed // 2)) if spent else 1
         if bacteria := allowed // steps:
             rows = max(int(generation.share * pool), 500, 40 * classes) if fits > 8 else pool
             split = Split.of(pool, rows, generation.held)

@@ -26,7 +26,7 @@ class SvmParams:
     max_iter: int = option(-1, "--max-iter", "The most SMO steps in one solve; -1 sets it from the rows.", int)
     class_weight: str | None = class_weight()
     tune: bool = option(False, *TUNE)
-    tune_fits: int = option(64, "--tune-fits", "The most settings that the swarm may fit and score.", int)
+    tune_fits: int = option(80, "--tune-fits", "The most settings that the swarm may fit and score.", int)
     select_features: bool = option(False, *SELECT)
     features_kept: int | None = option(None, "--features-kept", "Keep this many features; else it is chosen.", int)
     relief_rows: int = option(2000, "--relief-rows", "r: the rows that Relief samples.", int)
