@@ -5,14 +5,16 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from margrave.cli.output import count, figures, say
+from margrave.cli.output import say
 from margrave.errors import MargraveError
 from margrave.storage import queries
 from margrave.storage.database import Database
+from margrave.wording import Record, count, duration, figures
 from margrave.workers.heartbeat import every
 
 LOOK_SECONDS = 0.25
-_REMINDER_SECONDS = 15.0
+_REMINDER_SECONDS = 5.0
+_STANDING = ("kkt_gap", "score")
 
 Draw = Callable[[str, int, int | None], None]
 
@@ -26,20 +28,34 @@ class Progress:
         self._draw = draw
         self._shown = 0
         self._waiting: str | None = None
+        self._latest: Record = {}
 
     def look(self) -> None:
-        waiting = queries.job_status(self._database, self._job_id)["waiting"]
-        if waiting and waiting != self._waiting:
-            say(f"Job {self._job_id} is {waiting}")
-        self._waiting = waiting
+        status = queries.job_status(self._database, self._job_id)
+        if status["waiting"] and status["waiting"] != self._waiting:
+            say(f"Job {self._job_id} is {status['waiting']}")
+        self._waiting = status["waiting"]
         for step in queries.list_rounds(self._database, self._job_id, after=self._shown):
             if step["seconds"] is None:
-                busy = "waiting" if waiting else f"{step['running']} running"
-                self._draw(f"{step['number']:>4}  {step['path']}, {busy}", step["done"], step["tasks"])
+                self._draw(self._running(step, status), step["done"], step["tasks"])
                 return
             work = f"{count(step['tasks'], 'task'):>9} {step['seconds']:7.2f} s"
             say(f"{step['number']:>4}  {step['path']:<24} {work}  {figures(step['facts'])}".rstrip())
             self._shown = step["number"]
+            self._latest = {name: step["facts"][name] for name in _STANDING if name in step["facts"]} or self._latest
+
+    def _running(self, step: Record, status: Record) -> str:
+        busy = f"{step['running']} running"
+        if status["executor"] == "celery":
+            workers = queries.list_members(self._database, "worker")
+            busy += f", {sum(worker['busy'] > 0 for worker in workers)} of {count(len(workers), 'worker')} busy"
+        parts = [step["path"], "waiting" if self._waiting else busy, figures(self._latest), time_left(status)]
+        return f"{step['number']:>4}  {', '.join(filter(None, parts))}"
+
+
+def time_left(status: Record) -> str:
+    left = status["seconds_left"]
+    return "" if left is None or status["waiting"] else f"about {duration(max(round(left), 1))} left"
 
 
 @contextmanager
@@ -76,7 +92,7 @@ def _bar() -> Iterator[Draw]:
 
 @contextmanager
 def _reminders() -> Iterator[Draw]:
-    """Without a terminal, a long round gets a line now and then."""
+    """Without a terminal, the running round gets a line now and then."""
     last = time.monotonic()
 
     def draw(text: str, done: int, total: int | None) -> None:

@@ -5,10 +5,12 @@ from contextlib import contextmanager, suppress
 
 import click
 
-from margrave.cli.output import Record, count, figure, figures, print_json, say
+from margrave.cli.output import print_json, say
+from margrave.cli.progress import time_left
 from margrave.errors import MargraveError, printable, recorded_error
 from margrave.storage import queries
 from margrave.storage.site import Site
+from margrave.wording import Record, count, figure, figures
 
 _MODEL_FACTS = ("support_vectors", "kkt_gap", "layers", "trees", "converged")
 
@@ -66,6 +68,8 @@ def _lines(status: Record) -> Iterator[str]:
         from margrave.cli.scores import show_metrics
 
         yield f"Test ({count(status.get('test_rows', 0), 'row')}): {show_metrics(status['metrics'])}"
+    if status["stage"]:
+        yield ", ".join(filter(None, [f"Now: {status['stage']}", time_left(status)]))
     if status["waiting"]:
         yield f"It is {status['waiting']}"
     if status["error"]:

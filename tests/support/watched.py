@@ -29,7 +29,7 @@ def main(folder, arguments):
     def trap(place):
         return place.position == 0 and json.loads((folder / "traps").read_text()).get(place.path)
 
-    def watched(task, values, load, place):
+    def watched(task, values, load, place, deadline):
         with (folder / "started").open("a") as log:
             log.write(f"{place.path} {place.position} {os.getpid()}\n")
         if trap(place) == "kill":
@@ -38,7 +38,7 @@ def main(folder, arguments):
             checkpoint()
             time.sleep(0.01)
         time.sleep(float(os.environ.get("ADDED_SECONDS", 0)))
-        return call_task(task, values, load, place)
+        return call_task(task, values, load, place, deadline)
 
     def repeated(send):
         return lambda *values: [send(*values) for _ in range(1 + (folder / "twice").exists())]

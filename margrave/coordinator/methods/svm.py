@@ -7,7 +7,7 @@ from margrave.coordinator.stages.arrangement import arrange
 from margrave.coordinator.stages.feedback import Feedback
 from margrave.coordinator.stages.posing import assemble, pose
 from margrave.coordinator.stages.preparation import prepared
-from margrave.coordinator.stages.rough import rough_fit
+from margrave.coordinator.stages.rough import hedged, rough_fit
 from margrave.models.svm import Svm
 from margrave.storage.values import Dataset, Facts
 from margrave.workers.svm.whole import solve_chunk
@@ -38,4 +38,4 @@ def fit(run: Run, data: Dataset, params: SvmParams) -> tuple[Svm, Facts]:
     return model, facts
 
 
-program = prepared(fit)
+program = prepared(hedged(fit))

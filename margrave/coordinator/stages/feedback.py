@@ -19,6 +19,8 @@ TASK_BYTES = 128 * 2**20
 ENTRY_BYTES = 100
 MOST_BATCHES = 256
 MOST_PASSES = 2000
+GATHERING = 0.72
+"""The usual share of a solve's time that passes before its KKT gap falls below 1."""
 
 
 class Feedback:
@@ -39,10 +41,11 @@ class Feedback:
         self.stuck = self.converged = False
 
     def solve(self, timed: Span) -> None:
-        checks, cleared = 0, False
+        checks, cleared, done = 0, False, 0.0
         for number in range(1, MOST_PASSES + 1):
             step = self.run.scope("pass", number)
             self.scan(step)
+            timed.progress(done := max(done, self._done()))
             if self.facts["solved"] or not self.facts["work"] or self.stuck or number == MOST_PASSES:
                 certain, checks = self.check(step), checks + 1
                 self.converged = certain and self.facts["solved"]
@@ -121,6 +124,12 @@ class Feedback:
         moved = sum(done.facts["moved"] for done in results)
         step.note("solve", moved=moved)
         self.solved, self.stuck = list(zip(drawn, results, strict=True)), together and not moved
+
+    def _done(self) -> float:
+        """Most of the time goes into drawing in the rows that wait inside the margin; then the gap falls steadily."""
+        have, waiting = (sum(done.facts.get(name, 0) for done in self.scans) for name in ("coefficients", "waiting"))
+        closed = math.log(max(self.facts["kkt_gap"], 1e-300)) / math.log(min(self.problem["tol"], 0.5))
+        return GATHERING * have / max(have + waiting, 1) + (0.97 - GATHERING) * min(max(closed, 0), 1)
 
     def _calls(self) -> list[Facts]:
         states = {number: done["state"] for number, done in enumerate(self.scans)}

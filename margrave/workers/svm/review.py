@@ -125,7 +125,8 @@ def review(
 
     sizes = np.where(np.isfinite(plan.goal), 1 + own["free"], 0) @ (plan.batch[:, None] == np.unique(plan.batch))
     order = np.argsort(-sizes, axis=None, kind="stable")[: np.count_nonzero(sizes)]
-    closing = open_pairs & (gap < 100 * tol) & (plan.goal.min(axis=0) <= tol)
+    # A check costs as much as many passes while any pair is far from solved, since all of its rows are then in doubt.
+    closing = open_pairs & (plan.goal.min(axis=0) <= tol) & np.all(gap[open_pairs] < 100 * tol)
     facts = {
         "noisy": not all(
             precision.negligible(roundings / NOISY, tol) for roundings in (whole["grain"] * plan.norm)[closing]

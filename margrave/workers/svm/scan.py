@@ -96,7 +96,9 @@ def _report(shard: Shard, number: int, plan: Guide, bias: Array, tol: float) -> 
     summary = np.zeros((len(SUMMARY), len(shard.pairs)))
     summary[0], summary[1] = -np.inf, np.inf
     batches: dict[int, list[tuple[int, Array, Dual]]] = {batch: [] for batch in np.unique(plan.batch).tolist()}
+    waiting = 0
     for pair, rows, dual in shard.duals():
+        waiting += np.count_nonzero((dual.coef == 0) & ((dual.high + dual.low) * (dual.residual - bias[pair]) > 0))
         least, most = plan.quota[number, pair]
         chosen, cover = _nominate(dual, bias[pair], least, most, tol)
         [norm] = precision.weight_norms(shard.points, rows[dual.coef != 0], Weights.single(dual.coef[dual.coef != 0]))
@@ -111,7 +113,10 @@ def _report(shard: Shard, number: int, plan: Guide, bias: Array, tol: float) -> 
         fields = {name: joined([getattr(dual, name) for *_, dual in entries]) for name in Dual._fields[:4]}
         nominees = pack_sources(shard.rows, shard.ids, shard.order, where, pairs)
         parts[f"nominees-{batch}"] = nominees | fields | {"chunk": np.full(len(pairs), number, np.int32)}
-    return Output(parts, {"nominees": sum(len(rows) for entries in batches.values() for _, rows, _ in entries)})
+    nominated = sum(len(rows) for entries in batches.values() for _, rows, _ in entries)
+    return Output(
+        parts, {"nominees": nominated, "coefficients": int(np.count_nonzero(shard.coef)), "waiting": int(waiting)}
+    )
 
 
 def _nominate(dual: Dual, bias: float, least: int, most: int, tol: float) -> tuple[Array, int]:

@@ -1,16 +1,16 @@
-"""Scoring an SVM on a sample."""
+"""Scoring a predictor on a sample."""
 
 from typing import Any
 
 import numpy as np
 
 from margrave.algorithms.rows import Arrays, unpack_rows
-from margrave.models.svm import Svm
+from margrave.models.predictors import answer, unnest
 from margrave.storage.values import Output
 from margrave.workers.svm.problem import Problem
 
 
-def score_svm(sample: Arrays, svm: Arrays, problem: dict[str, Any]) -> Output:
-    """The share of the sample's weight that the SVM gets right."""
-    right = Svm.from_arrays(svm).predict(unpack_rows(sample)) == sample["label"]
+def score_predictor(sample: Arrays, candidate: Arrays, problem: dict[str, Any]) -> Output:
+    """The share of the sample's weight that it gets right."""
+    right = answer(unnest("predictor", candidate), None, unpack_rows(sample))["class"] == sample["label"]
     return Output(facts={"score": float(np.average(right, weights=Problem.from_json(problem).row_costs(sample)))})

@@ -1,7 +1,10 @@
 """Small tasks whose answers are plain to see."""
 
+import time
+
 import numpy as np
 
+from margrave.algorithms.threads import checkpoint, hurried
 from margrave.errors import InputError
 from margrave.storage.values import SUPPORT, Output
 
@@ -38,3 +41,15 @@ def complain(message: str, bad_input: bool) -> Output:
 
 def helper() -> None:
     """Not a task, since it does not return Output."""
+
+
+def dawdle(hurries: bool) -> Output:
+    """Works until it is hurried, if it heeds that, or else until it is called off."""
+    while not (hurries and hurried()):
+        checkpoint()
+        time.sleep(0.01)
+    return Output()
+
+
+def make_part(part: str, arrays: dict) -> Output:
+    return Output({part: {name: np.array(values) for name, values in arrays.items()}})
