@@ -33,6 +33,11 @@ def compiled(function: F) -> F:
     return numba.njit(**_OPTIONS)(function)
 
 
+def inlined(function: F) -> F:
+    """Like ``compiled``, for a step of a hot loop: its code is put where it is called."""
+    return numba.njit(**_OPTIONS, forceinline=True)(function)
+
+
 def compiled_sums(function: F) -> F:
     """Like ``compiled``, but sums may be reordered, which lets them vectorise."""
     return numba.njit(**_OPTIONS, fastmath={"reassoc", "contract", "nsz"})(function)

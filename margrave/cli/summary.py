@@ -12,7 +12,7 @@ from margrave.storage import queries
 from margrave.storage.site import Site
 from margrave.wording import Record, count, figure, figures
 
-_MODEL_FACTS = ("support_vectors", "kkt_gap", "layers", "trees", "converged")
+_MODEL_FACTS = ("support_vectors", "kkt_gap", "layers", "trees", "model_bytes", "score", "converged")
 
 
 def print_status(status: Record, as_json: bool) -> None:

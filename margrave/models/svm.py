@@ -13,9 +13,10 @@ from margrave.algorithms.kernels import MOST_DEGREE, NAMES, Kernel
 from margrave.algorithms.layouts import lay_out
 from margrave.algorithms.layouts.points import Points, Weights
 from margrave.algorithms.pairs import pair_count, votes
-from margrave.algorithms.rows import Array, Arrays, Rows, pack_rows, plain, unpack_rows
+from margrave.algorithms.rows import Array, Arrays, Rows, pack_rows, unpack_rows
 from margrave.algorithms.threads import serial_blas
 from margrave.errors import InputError
+from margrave.models.checks import spans, vector
 
 BLOCK_CELLS = 2**22
 """Rows are predicted in blocks of about this many decision values or features."""
@@ -131,13 +132,13 @@ class Svm:
     def from_arrays(cls, arrays: Mapping[str, Array]) -> "Svm":
         """Undo ``to_arrays``. The kernels do not check indices, so everything is checked here."""
         try:
-            reals = [_vector(arrays, name, np.float64) for name in ("kernel", "coef", "bias", "origin")]
+            reals = [vector(arrays, name, np.float64) for name in ("kernel", "coef", "bias", "origin")]
             (kind, gamma, degree, coef0), values, bias, origin = reals
             wholes = ("coef_starts", "coef_pairs", "row_ids", "steps")
-            starts, pairs, ids, steps = (_vector(arrays, name, np.int64) for name in wholes)
-            [classes] = _vector(arrays, "classes", np.int64).tolist()
+            starts, pairs, ids, steps = (vector(arrays, name, np.int64) for name in wholes)
+            [classes] = vector(arrays, "classes", np.int64).tolist()
             for name, entries in (("coef_starts", "coef"), ("x_indptr", "x_data")):
-                if name in arrays and not _spans(arrays[name], len(arrays[entries])):
+                if name in arrays and not spans(arrays[name], len(arrays[entries])):
                     raise ValueError(f"{name} does not rise from 0 to the number of entries")
             vectors = unpack_rows(arrays)
             coef = Weights(starts, pairs, values, len(bias))
@@ -158,15 +159,3 @@ class Svm:
             raise InputError(f"The SVM's arrays are damaged: {error}") from error
         kernel = Kernel(NAMES[int(kind)], float(gamma), int(degree), float(coef0))
         return cls(kernel, classes, vectors, ids, coef, bias, origin, steps)
-
-
-def _spans(starts: Array, entries: int) -> bool:
-    whole = starts.ndim == 1 and len(starts) > 0 and starts.dtype.kind == "i"
-    return bool(whole and starts[0] == 0 and starts[-1] == entries and np.all(starts[1:] >= starts[:-1]))
-
-
-def _vector(arrays: Mapping[str, Array], name: str, dtype: type) -> Array:
-    array = arrays[name]
-    if array.ndim != 1 or array.dtype != dtype or not np.isfinite(array).all():
-        raise ValueError(f"{name} is not a list of finite {np.dtype(dtype)} numbers")
-    return plain(array, dtype)
