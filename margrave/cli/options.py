@@ -27,14 +27,25 @@ def duration(text: str) -> float:
     return float(match[1]) * _SECONDS[match[2]]
 
 
-def method_options(command: F) -> F:
-    """Add --method and every method's parameters. One that is not given arrives as None."""
+time_limit_option = click.option(
+    "--time-limit", type=duration, metavar="TIME", help="End with the best model so far after 90 (seconds), 30m or 2h."
+)
+
+
+def parameter_options(command: F) -> F:
+    """Add every method's parameters. One that is not given arrives as None."""
     for name, field in reversed(_FIELDS.items()):
         flag, parse, text = (field.metadata[key] for key in ("flag", "parse", "help"))
         kind = {"is_flag": True} if parse is bool else {"type": click.Choice(parse) if type(parse) is tuple else parse}
         if field.default is not None and parse is not bool:
             text += f"  [default: {field.default}]"
         command = click.option(flag, name, default=None, help=text, **kind)(command)
+    return command
+
+
+def method_options(command: F) -> F:
+    """Add --method and every method's parameters."""
+    command = parameter_options(command)
     choice = click.Choice(list(METHODS))
     return click.option("--method", type=choice, default="svm", show_default=True, help="How to train.")(command)
 

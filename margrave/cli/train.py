@@ -5,25 +5,25 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from margrave.cli.options import duration, json_option, method_options, method_params, output_option
+from margrave.cli.options import json_option, method_options, method_params, output_option, time_limit_option
 from margrave.cli.output import print_json, say
 from margrave.cli.reading import data_options
+from margrave.settings import PLACEMENTS
 from margrave.storage.spec import DataSpec, absolute
 
 if TYPE_CHECKING:
     from margrave.storage.site import Site
 
 _probability_option = click.option("--probability", is_flag=True, help="Also learn class probabilities.")
-_time_limit_option = click.option(
-    "--time-limit", type=duration, metavar="TIME", help="End with the best model so far after 90 (seconds), 30m or 2h."
-)
 _placement_option = click.option(
-    "--placement", type=click.Choice(["queue", "longest", "sca"]), help="How a round's tasks are dealt to workers."
+    "--placement",
+    type=click.Choice(PLACEMENTS),
+    help=f"How a round's tasks are dealt to workers.  [default: {PLACEMENTS[0]}]",
 )
 
 
 def _job_options(command: Callable[..., None]) -> Callable[..., None]:
-    command = _time_limit_option(_placement_option(output_option(json_option(command))))
+    command = time_limit_option(_placement_option(output_option(json_option(command))))
     return data_options(method_options(_probability_option(command)))
 
 

@@ -29,17 +29,23 @@ def submit(
 
     ``tell`` hears how the files were read. The other options are those of ``add_job``.
     """
-    if spec.seed >= 2**63:
-        raise InputError("--seed must be below 2^63")
     check_time_limit(how.get("time_limit"))
     started = time.monotonic()
     mark = fingerprint(spec)
+    prepared = read_dataset(site, spec, mark, tell)
+    read = {"seconds": time.monotonic() - started, "inputs": {"spec": spec.to_json(), "fingerprint": mark}}
+    return add_job(site, prepared, method, params, seed=spec.seed, source=", ".join(spec.paths), **read, **how)
+
+
+def read_dataset(site: Site, spec: DataSpec, mark: str, tell: Callable[[str], None]) -> Prepared:
+    """The files as stored chunks. ``mark`` is their fingerprint."""
+    if spec.seed >= 2**63:
+        raise InputError("--seed must be below 2^63")
     site.sign()
     prepared = _dataset(site, spec, mark)
     for note in prepared.notes:
         tell(note)
-    read = {"seconds": time.monotonic() - started, "inputs": {"spec": spec.to_json(), "fingerprint": mark}}
-    return add_job(site, prepared, method, params, seed=spec.seed, source=", ".join(spec.paths), **read, **how)
+    return prepared
 
 
 def add_job(

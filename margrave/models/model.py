@@ -13,10 +13,9 @@ from margrave.algorithms.rows import Array, Arrays, Rows
 from margrave.errors import InputError
 from margrave.models.calibration import Calibration
 from margrave.models.encoding.cells import BadCell, shown
-from margrave.models.encoding.features import Column, Encoding
-from margrave.models.encoding.labels import Labels
+from margrave.models.encoding.features import Encoding
 from margrave.models.encoding.names import Header
-from margrave.models.encoding.notation import NUMBER, Notation, first_too_large, too_large
+from margrave.models.encoding.notation import Notation, first_too_large, too_large
 from margrave.models.predictors import Predictor, answer, is_pairwise
 
 
@@ -46,11 +45,7 @@ class Model:
         names: Sequence[str] | None = None,
     ) -> Self:
         """A model that takes its features as they are. With ``names``, it finds them in a table by name."""
-        header = Header((), False) if names is None else Header.of(map(str, names))
-        columns = tuple(Column(name, NUMBER) for name in header.names)
-        return cls(
-            Encoding(Labels.of(classes), predictor.features, columns=columns, header=header), predictor, calibration
-        )
+        return cls(Encoding.for_arrays(predictor.features, classes, names), predictor, calibration)
 
     @property
     def classes_(self) -> Array:

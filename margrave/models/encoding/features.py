@@ -88,6 +88,12 @@ class Encoding:
         if not all(rules):
             raise InputError("the parts of the encoding do not fit together")
 
+    @classmethod
+    def for_arrays(cls, features: int, classes: Sequence[Any] | Array, names: Sequence[str] | None = None) -> Self:
+        header = Header((), False) if names is None else Header.of(map(str, names))
+        columns = tuple(Column(name, NUMBER) for name in header.names)
+        return cls(Labels.of(classes), features, columns=columns, header=header)
+
     @cached_property
     def kinds(self) -> dict[str, str]:
         """The kind of each column that gives one number."""
