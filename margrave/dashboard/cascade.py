@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from margrave.dashboard.plots import BLUE, GREY, Chart, axis, labelled_axis, plot, text
 from margrave.wording import Record, count
 
-MOST_ROUNDS = 24
+MOST_ROUNDS = 20
+MOST_TASKS = 64
 _MOST_LABELLED = 16
 
 
@@ -26,8 +27,8 @@ def cascade(sets: Sequence[Record]) -> Chart | None:
         for point in (places[source], places[own["task"]], (None, None))
     ]
     tallest, largest = max(rounds.values()), max(own["support_vectors"] for own in sets) or 1
-    height = min(max(200, 110 + 36 * tallest), 620)
-    widest = min(26, (height - 110) / tallest * 0.6 + 3)
+    height = min(max(200, 90 + 46 * tallest), 620)
+    widest = min(22, (height - 90) / min(tallest, MOST_TASKS) * 0.45 + 2)
     lines = {"mode": "lines", "line": {"color": GREY, "width": 1}, "hoverinfo": "skip"}
     circles = {
         "mode": "markers+text",
@@ -48,9 +49,12 @@ def cascade(sets: Sequence[Record]) -> Chart | None:
         {**style, "x": [x for x, _ in points], "y": [y for _, y in points]}
         for style, points in ((lines, edges), (circles, list(places.values())))
     ]
-    x = labelled_axis(range(len(rounds)), list(rounds), range=[-0.5, len(rounds) - 0.5])
+    names = [path.replace("/", "\n") for path in rounds]
+    x = labelled_axis(range(len(rounds)), names, range=[-0.5, len(rounds) - 0.5])
     figure = plot(traces, x, axis(visible=False, range=[1, -0.06]), height=height)
     caption = "A circle is one task's support set, with its number of rows. A line leads to the task that took it in."
     if len(rounds) == MOST_ROUNDS:
         caption += f" These are the last {MOST_ROUNDS} rounds that made one."
+    if tallest > MOST_TASKS:
+        caption += f" Of a round with over {MOST_TASKS} tasks, only some are drawn."
     return Chart("cascade", "Support sets", caption, figure, wide=len(rounds) > 5)

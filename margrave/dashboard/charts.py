@@ -9,7 +9,8 @@ from margrave.coordinator.contents import LAYER
 from margrave.dashboard.plots import BLUE, GREY, INK, ORANGE, Chart, Json, axis, labelled_axis, log_axis, plot, text
 from margrave.wording import Record, count, figure
 
-MOST_FEATURES = 25
+MOST_FEATURES = 20
+MOST_POSITIONS = 1000
 
 
 def convergence(rounds: Sequence[Record], tol: float | None) -> Chart | None:
@@ -22,24 +23,31 @@ def convergence(rounds: Sequence[Record], tol: float | None) -> Chart | None:
         line = {"mode": "lines", "line": {"color": ORANGE, "dash": "dash", "width": 1.5}, "hoverinfo": "skip"}
         traces.append({**line, "x": [numbers[0], numbers[-1]], "y": [tol, tol]})
         caption += f" The dashed line is the tolerance, {tol:g}."
-    chart = plot(traces, _whole_axis("round", numbers), log_axis("KKT gap"))
+    chart = plot(
+        traces, _whole_axis("round", numbers), log_axis("KKT gap", [gap for own in traces for gap in own["y"]])
+    )
     return Chart("convergence", "Convergence", caption, chart)
 
 
-def layers(rounds: Sequence[Record]) -> Chart | None:
+def layers(rounds: Sequence[Record], kept: int | None) -> Chart | None:
     scored = {int(layer[1]): step for step in _noting(rounds, "score") if (layer := LAYER.search(step["path"]))}
     if not scored:
         return None
     chart = _scores(list(scored.values()), list(scored), "layer")
-    return Chart("layers", "Accuracy by layer", "On training rows, by the trees that did not see them.", chart)
+    caption = "On training rows, by the trees that did not see them."
+    if kept in scored:
+        chart["data"].append(_ring(kept, scored[kept]["facts"]["score"]))
+        caption += " The ring is the model's last layer."
+    return Chart("layers", "Accuracy by layer", caption, chart)
 
 
 def validation(rounds: Sequence[Record]) -> Chart | None:
     scored = [step for step in _noting(rounds, "score") if not LAYER.search(step["path"])]
-    if len(scored) < 2:
+    if len(scored) < 3:
         return None
     chart = _scores(scored, [step["number"] for step in scored], "round")
-    return Chart("validation", "Validation accuracy", "On training rows that were set aside to choose by.", chart)
+    caption = "On training rows that were set aside. It may fall when a round moves on to a larger sample."
+    return Chart("validation", "Validation accuracy", caption, chart)
 
 
 def swarm(moves: Sequence[tuple[Record, Arrays]]) -> Chart | None:
@@ -48,7 +56,7 @@ def swarm(moves: Sequence[tuple[Record, Arrays]]) -> Chart | None:
         return None
     table = {name: np.concatenate([arrays[name] for _, arrays in moves]) for name in moves[0][1]}
     paths = np.repeat([part["path"] for part, _ in moves], [len(arrays["c"]) for _, arrays in moves])
-    scored = np.flatnonzero(np.isfinite(table["accuracy"]))
+    scored = np.flatnonzero(np.isfinite(table["accuracy"]))[-MOST_POSITIONS:]
     if not len(scored):
         return None
     c, gamma, accuracy, rows = (table[name][scored] for name in ("c", "gamma", "accuracy", "sample_rows"))
@@ -68,14 +76,17 @@ def swarm(moves: Sequence[tuple[Record, Arrays]]) -> Chart | None:
         )
         for at in scored
     ]
-    traces: list[Json] = [{"x": c.tolist(), "y": gamma.tolist(), "marker": marker, "hovertext": hover}]
-    caption = f"{count(len(scored), 'position')}. A larger circle was fitted on more rows."
+    traces: list[Json] = [
+        {"mode": "markers", "x": c.tolist(), "y": gamma.tolist(), "marker": marker, "hovertext": hover}
+    ]
+    last = "The last " if len(scored) == MOST_POSITIONS else ""
+    caption = f"{last}{count(len(scored), 'position')}. A larger circle was fitted on more rows."
     for at in np.flatnonzero(np.isfinite(table["swarm_c"]))[-1:]:
-        best = {"x": [float(table["swarm_c"][at])], "y": [float(table["swarm_gamma"][at])], "hoverinfo": "skip"}
-        traces.append({**best, "marker": {"symbol": "circle-open", "size": 26, "color": INK, "line": {"width": 2}}})
-        caption += f" The ring is the swarm's best: C {figure(best['x'][0])}, gamma {figure(best['y'][0])}."
-    x, y = log_axis("C"), log_axis("gamma")
-    return Chart("swarm", "Swarm", caption, plot([{"mode": "markers", **trace} for trace in traces], x, y, height=340))
+        best_c, best_gamma = float(table["swarm_c"][at]), float(table["swarm_gamma"][at])
+        traces.append(_ring(best_c, best_gamma))
+        caption += f" The ring is the swarm's best: C {figure(best_c)}, gamma {figure(best_gamma)}."
+    x, y = log_axis("C", c.tolist()), log_axis("gamma", gamma.tolist())
+    return Chart("swarm", "Swarm", caption, plot(traces, x, y, height=380))
 
 
 def feature_weights(path: str, table: Arrays, name: Callable[[int], str | None]) -> Chart:
@@ -92,7 +103,8 @@ def feature_weights(path: str, table: Arrays, name: Callable[[int], str | None])
     }
     y = labelled_axis(range(len(best)), names, autorange="reversed")
     total = len(table["kept"])
-    caption = f"{path} kept {np.count_nonzero(table['kept']):,} (blue) of {count(total, 'feature')}."
+    share = "all" if table["kept"].all() else f"{np.count_nonzero(table['kept']):,} (blue) of"
+    caption = f"The round {path} kept {share} {count(total, 'feature')}."
     if total > len(best):
         caption += f" These are the {len(best)} heaviest."
     chart = plot([bars], axis("weight"), y, height=max(200, 60 + 16 * len(best)))
@@ -106,7 +118,10 @@ def _noting(rounds: Sequence[Record], fact: str) -> list[Record]:
 
 def _scores(rounds: Sequence[Record], places: list[int], title: str) -> Json:
     curve = _curve(rounds, places, "score", "{:.2%}".format)
-    return plot([curve], _whole_axis(title, places), axis("accuracy", tickformat=".2~%"))
+    low, high = min(curve["y"]), max(curve["y"])
+    margin = max(0.1 * (high - low), 0.002)
+    y = axis("accuracy", tickformat=".2~%", range=[low - margin, min(high + margin, 1 + margin / 4)])
+    return plot([curve], _whole_axis(title, places), y)
 
 
 def _curve(rounds: Sequence[Record], places: list[int], fact: str, show: Callable[[float], str]) -> Json:
@@ -117,6 +132,11 @@ def _curve(rounds: Sequence[Record], places: list[int], fact: str, show: Callabl
         "y": [step["facts"][fact] for step in rounds],
         "hovertext": [text(step["path"], show(step["facts"][fact])) for step in rounds],
     }
+
+
+def _ring(x: float, y: float) -> Json:
+    marker = {"symbol": "circle-open", "size": 24, "color": INK, "line": {"width": 2}}
+    return {"mode": "markers", "x": [x], "y": [y], "marker": marker, "hoverinfo": "skip", "cliponaxis": False}
 
 
 def _whole_axis(title: str, places: Sequence[int]) -> Json:

@@ -22,11 +22,12 @@ def job_page(site: Site, job_id: str, all_rounds: bool) -> dict[str, Any]:
     database = site.database
     job, rounds = queries.job_status(database, job_id), queries.list_rounds(database, job_id)
     fitting = _of_the_fit(rounds)
+    reasons = [f"{step['path']}: {step['facts']['why']}" for step in fitting if "why" in step["facts"]]
     return {
         "job": job,
         "notes": site.ledger.jobs.get(job_id).inputs.get("prepared", {}).get("notes") or job.get("notes"),
         "current": next((step for step in rounds if step["seconds"] is None), None),
-        "decisions": [step for step in fitting if step["facts"].keys() & {"why", "kept", "dropped"}],
+        "choices": job.get("choices") or reasons,
         "charts": [chart for chart in _charts(site, job, fitting) if chart],
         "failures": queries.list_failures(database, job_id),
         "rounds": rounds if all_rounds else rounds[-MOST_ROUNDS:],
@@ -44,11 +45,11 @@ def _charts(site: Site, job: Record, rounds: Sequence[Record]) -> Iterator[Chart
         return _of_the_fit(details.list_parts(site.database, job["job"], name))
 
     yield timeline(details.list_spans(site.database, job["job"]))
-    yield cascade.cascade(details.list_support_sets(site.database, job["job"], cascade.MOST_ROUNDS))
+    yield cascade.cascade(details.list_support_sets(site.database, job["job"], cascade.MOST_ROUNDS, cascade.MOST_TASKS))
     yield charts.convergence(rounds, job["params"].get("tol"))
-    yield charts.layers(rounds)
-    yield charts.swarm([(part, site.load(part["ref"])) for part in parts(SWARM)])
+    yield charts.layers(rounds, job.get("layers"))
     yield charts.validation(rounds)
+    yield charts.swarm([(part, site.load(part["ref"])) for part in parts(SWARM)])
     if weights := parts(FEATURE_WEIGHTS):
         path = weights[0]["path"]  # later rounds weigh what the first one left, or what a forest made of it
         pieces = [site.load(part["ref"]) for part in weights if part["path"] == path]

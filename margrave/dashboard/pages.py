@@ -67,8 +67,9 @@ def report(site: Site, job_id: str) -> str:
 
 
 def policy(scripts: str, styles: str) -> str:
-    """A content security policy. Plotly adds its rules to an empty style element, which is allowed by its hash."""
-    sources = f"script-src {scripts}; style-src {styles} {_hashes([''])}; img-src data:"
+    """A content security policy. Plotly makes empty style elements and attributes, and fills them by script."""
+    empty = _hashes([""])
+    sources = f"script-src {scripts}; style-src {styles} {empty}; style-src-attr 'unsafe-hashes' {empty}; img-src data:"
     return f"default-src 'none'; {sources}; base-uri 'none'; form-action 'none'"
 
 

@@ -1,6 +1,7 @@
 """What all charts share. A chart is a Plotly figure as plain JSON, which the page draws."""
 
 import html
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -41,13 +42,15 @@ def axis(title: str = "", **options: Any) -> Json:
     return {"title": {"text": title, "standoff": 8}, **plain, **options}
 
 
-def log_axis(title: str) -> Json:
-    return axis(title, type="log", tickformat=".3~g", nticks=8)
+def log_axis(title: str, values: Sequence[float]) -> Json:
+    decades = math.log10(max(values) / min(values))
+    return axis(title, type="log", tickformat="~g", dtick=math.ceil(decades / 8) if decades > 2 else None)
 
 
 def labelled_axis(places: Sequence[float], names: Sequence[str], **options: Any) -> Json:
     """Names at numbered places, so that two equal names stay apart, and 007 is not read as a number."""
-    return axis(tickvals=list(places), ticktext=[text(_short(name)) for name in names], showgrid=False, **options)
+    labels = [text(*_short(name).split("\n")) for name in names]
+    return axis(tickvals=list(places), ticktext=labels, showgrid=False, **options)
 
 
 def text(*lines: str) -> str:
@@ -55,5 +58,5 @@ def text(*lines: str) -> str:
     return "<br>".join(html.escape(printable(line), quote=False) for line in lines)
 
 
-def _short(name: str, most: int = 32) -> str:
+def _short(name: str, most: int = 36) -> str:
     return name if len(name) <= most else f"{name[: most // 2 - 1]}…{name[-most // 2 :]}"

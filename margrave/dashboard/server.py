@@ -2,13 +2,14 @@
 
 import ipaddress
 import logging
+import re
 import socket
 from collections.abc import Callable
 from typing import Any
 
 import flask
 import waitress
-from werkzeug.exceptions import HTTPException, SecurityError
+from werkzeug.exceptions import HTTPException
 
 from margrave.dashboard import pages
 from margrave.dashboard.job import job_page
@@ -28,8 +29,14 @@ _HEADERS = {
 def create_app(site: Site, hosts: list[str] | None) -> flask.Flask:
     """``hosts`` are the names that a request may call the server by; None allows any."""
     app = flask.Flask(__name__, static_folder=None)
-    # Otherwise any web site could read a dashboard on loopback, by pointing its own name at 127.0.0.1.
-    app.config["TRUSTED_HOSTS"] = hosts
+
+    @app.before_request
+    def check_host() -> tuple[str, int] | None:
+        """Otherwise any web site could read a dashboard on loopback, by pointing its own name at 127.0.0.1."""
+        name = re.sub(r":\d+$", "", flask.request.headers.get("Host", "")).lower()
+        if hosts is not None and name not in hosts:  # Flask's TRUSTED_HOSTS cannot hold an IPv6 address
+            return "This dashboard answers only to localhost and its loopback address.", 400
+        return None
 
     @app.get("/")
     def overview() -> str:
@@ -38,6 +45,8 @@ def create_app(site: Site, hosts: list[str] | None) -> flask.Flask:
 
     @app.get("/jobs/<job_id>")
     def job(job_id: str) -> str:
+        if not job_id.isprintable():  # PostgreSQL refuses to compare with some such text
+            flask.abort(404)
         return pages.render("job.html", **job_page(site, job_id, "rounds" in flask.request.args), root="../")
 
     @app.get("/static/<name>")
@@ -47,8 +56,6 @@ def create_app(site: Site, hosts: list[str] | None) -> flask.Flask:
     @app.errorhandler(HTTPException)
     @app.errorhandler(MargraveError)
     def explain(error: Any) -> tuple[str, int]:
-        if isinstance(error, SecurityError):
-            return "This dashboard answers only to localhost and its loopback address.", 400
         if isinstance(error, HTTPException):
             status, message = error.code or 500, error.description
         else:
@@ -76,7 +83,7 @@ def serve(site: Site, host: str, port: int, announce: Callable[[str, bool], None
         address, port = listener.getsockname()[:2]
         private = ipaddress.ip_address(address).is_loopback
         name = f"[{host}]" if ":" in host else host or address
-        hosts = ["localhost", "127.0.0.1", "[::1]", name] if private else None
+        hosts = ["localhost", "127.0.0.1", "[::1]", name.lower()] if private else None
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request has to wait
         server = waitress.create_server(create_app(site, hosts), sockets=[listener], max_request_body_size=1024)
         announce(f"http://{name}:{port}/", private)

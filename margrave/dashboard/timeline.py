@@ -91,7 +91,9 @@ def _time_by_kind(spans: Sequence[Span]) -> Counter[str]:
 
 @lru_cache(4096)
 def _kind(path: str) -> str:
-    return re.sub(r"-\d+$", "", path.rpartition("/")[2])
+    """The stage and the step, such as tune/score. Passes are no stage."""
+    *stages, step = (re.sub(r"-\d+$", "", name) for name in path.split("/"))
+    return f"{stages[0]}/{step}" if stages and stages[0] != "pass" else step
 
 
 def _trace(kind: str, colour: str) -> Json:

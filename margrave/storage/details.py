@@ -73,14 +73,18 @@ def list_parts(database: Database, job_id: str, name: str) -> list[Record]:
     return [{**row._mapping, "ref": codec.decode(row.ref)} for row in database.rows(query, job=job_id)]
 
 
-def list_support_sets(database: Database, job_id: str, most_rounds: int) -> list[Record]:
-    """The tasks of the last rounds that made whole support sets, and as ``sources`` the tasks that fed them."""
+def list_support_sets(database: Database, job_id: str, most_rounds: int, most_tasks: int) -> list[Record]:
+    """The tasks of the last rounds that made whole support sets, and as ``sources`` the tasks that fed them.
+
+    Of a round with more than ``most_tasks``, an evenly spaced choice.
+    """
     whole = (packs.c.part == SUPPORT) & _SIZE.is_not(None) & ~tasks.c.path.startswith(CALIBRATION)
     query = _PARTS.where(whole)
     last = query.with_only_columns(rounds.c.number).distinct().order_by(None).order_by(rounds.c.number.desc())
     numbers = [row.number for row in database.rows(last.limit(most_rounds), job=job_id)]
     query = query.add_columns(tasks.c.id.label("task"), rounds.c.tasks, _SIZE.label("support_vectors"))
-    rows = database.rows(query.add_columns(tasks.c.arguments).where(rounds.c.number.in_(numbers)), job=job_id)
+    chosen = tasks.c.position % ((rounds.c.tasks - 1) // most_tasks + 1) == 0
+    rows = database.rows(query.add_columns(tasks.c.arguments).where(rounds.c.number.in_(numbers), chosen), job=job_id)
     return [{**row._mapping, "sources": sorted(set(_writers(codec.decode(row.arguments))))} for row in rows]
 
 
