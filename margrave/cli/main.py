@@ -14,6 +14,7 @@ from margrave.errors import MargraveError, describe, exit_status
 _MODULES = {
     "train": ("train", "submit"),
     "predict": ("predict", "evaluate"),
+    "compare": ("compare",),
     "encode": ("encode",),
     "steer": ("wait", "cancel", "resume"),
     "look": ("jobs", "status", "rounds"),

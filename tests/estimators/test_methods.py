@@ -27,16 +27,21 @@ KINDS = {
 EXCUSED = {
     f"check_sample_weight_equivalence_on_{form}_data": "as scikit-learn's own SVC is" for form in ("dense", "sparse")
 }
+QUICK = {"rbfo-psvm": {"tune_fits": 6}}
 every_method = pytest.mark.parametrize("method", METHODS)
+
+
+def make(method, **params):
+    return KINDS[method](**QUICK.get(method, {}), **params)
 
 
 @pytest.mark.filterwarnings("ignore:Can't check dok sparse matrix")
 @every_method
 def test_it_passes_the_checks_of_scikit_learn(method):
-    results = check_estimator(KINDS[method](), expected_failed_checks=EXCUSED, on_skip=None, on_fail=None)
+    results = check_estimator(make(method), expected_failed_checks=EXCUSED, on_skip=None, on_fail=None)
     assert {own["check_name"]: own["exception"] for own in results if own["status"] == "failed"} == {}
     assert sum(own["status"] == "passed" for own in results) > 50
-    check_dataframe_column_names_consistency(method, KINDS[method]())
+    check_dataframe_column_names_consistency(method, make(method))
 
 
 @every_method
@@ -49,7 +54,7 @@ def test_its_parameters_are_those_of_the_method(method):
 @every_method
 def test_a_parallel_search_over_a_pipeline_scores_as_a_serial_one(method):
     x, y = curved(150)
-    pipeline = make_pipeline(StandardScaler(), KINDS[method](random_state=0))
+    pipeline = make_pipeline(StandardScaler(), make(method, random_state=0))
     grid = {f"{pipeline.steps[1][0]}__class_weight": [{0: 1, 1: 1e-4}, None]}
     serial, parallel = (GridSearchCV(pipeline, grid, cv=2, n_jobs=jobs).fit(x, y) for jobs in (1, 2))
     assert list(serial.cv_results_["mean_test_score"]) == list(parallel.cv_results_["mean_test_score"])
@@ -61,7 +66,7 @@ def test_a_parallel_search_over_a_pipeline_scores_as_a_serial_one(method):
 def test_it_learns_from_any_table_and_saves_what_it_learnt(method, form, tmp_path, home):
     x, y = curved(500, classes=3, noise=0.1)
     y = np.array(["no", "007", "ü"])[y]
-    fitted = KINDS[method](random_state=0, n_jobs=1).fit(form(x[:300]), y[:300])
+    fitted = make(method, random_state=0, n_jobs=1).fit(form(x[:300]), y[:300])
     assert fitted.score(form(x[300:]), y[300:]) > 0.7
     assert not list(home.iterdir())
     fitted.save(tmp_path / "model")
