@@ -10,6 +10,7 @@ from margrave.algorithms.threads import checkpoint, serial_blas, spread
 QUERIES, CANDIDATES = 192, 384
 """A block of distances, which stays in cache."""
 STRIP = 32
+MOST_DENSE_FEATURES = 20_000
 
 
 def squared_lengths(rows: Rows) -> Array:
@@ -28,16 +29,18 @@ def nearest(queries: Rows, candidates: Rows, factors: Array, count: int, cosine:
     """
     count = min(count, candidates.shape[0])
     left, right = (_cosine_terms if cosine else _euclid_terms)(queries, candidates, factors)
-    wide = CANDIDATES * (16 if sparse.issparse(right) else 1)
-    blocks = [(first, _transposed(right[first : first + wide])) for first in range(0, right.shape[0], wide)]
+    wide = CANDIDATES * (4 if sparse.issparse(right) else 1)
+    blocks = [(first, right[first : first + wide]) for first in range(0, right.shape[0], wide)]
     found = np.zeros((left.shape[0], count), np.int64)
 
     def search(start: int) -> None:
         some, own = left[start : start + QUERIES], found[start : start + QUERIES]
         least = np.full(own.shape, np.inf)
+        if sparse.issparse(some) and some.shape[1] <= MOST_DENSE_FEATURES:
+            some = some.toarray(order="F")
         for first, block in blocks:
             checkpoint()
-            keep_least(plain(dense(some @ block), np.float64), first, least, own)
+            keep_least(plain(dense(some @ block.T), np.float64), first, least, own)
 
     with serial_blas:
         spread(search, range(0, len(found) if count else 0, QUERIES))
@@ -68,10 +71,6 @@ def _beside(rows: Rows, *columns: Array) -> Rows:
         if sparse.issparse(rows)
         else np.hstack([rows, more])
     )
-
-
-def _transposed(rows: Rows) -> Rows:
-    return rows.T.tocsr() if sparse.issparse(rows) else np.ascontiguousarray(rows.T)
 
 
 @compiled

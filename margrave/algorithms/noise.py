@@ -11,13 +11,15 @@ from scipy import sparse
 
 from margrave.algorithms.compiled import compiled
 from margrave.algorithms.granules import widest_columns
-from margrave.algorithms.nearest import keep_least, scaled, squared_lengths
+from margrave.algorithms.nearest import keep_least, scaled
 from margrave.algorithms.neighbours import neighbour_order
 from margrave.algorithms.rows import Array, Rows, dense, plain
 from margrave.algorithms.threads import serial_blas, spread
 
 BLOCK = 384
 """A row's neighbours are sought among this many rows, which are next to it in a k-d tree."""
+DENSE_SHARE = 0.02
+"""Of a sparse block's cells in the columns that it uses, from which a dense product is faster."""
 
 
 def class_sums(rows: Rows, labels: Array, weights: Array, classes: int) -> Array:
@@ -64,10 +66,7 @@ def far_from_local_centre(rows: Rows, labels: Array, costs: Array, weights: Arra
     classes = int(labels.max()) + 1
 
     def judge(index: Array) -> None:
-        some = rows[index] if sparse.issparse(rows) else rows[index] - rows[index[0]]
-        lengths, distances = squared_lengths(some), plain(dense(some @ (-2 * some.T)), np.float64)
-        distances += lengths
-        distances += lengths[:, None]
+        distances = _squared_distances(rows[index])
         np.fill_diagonal(distances, np.inf)
         near = np.zeros((len(index), min(neighbours, len(index) - 1)), np.int64)
         keep_least(distances, 0, np.full(near.shape, np.inf), near)
@@ -78,6 +77,21 @@ def far_from_local_centre(rows: Rows, labels: Array, costs: Array, weights: Arra
     with serial_blas:
         spread(judge, np.array_split(order, -(-len(order) // max(BLOCK, 4 * neighbours))) if len(order) > 1 else [])
     return noisy
+
+
+def _squared_distances(rows: Rows) -> Array:
+    if sparse.issparse(rows):
+        used, columns = np.unique(rows.indices, return_inverse=True)
+        rows = sparse.csr_array((rows.data, columns, rows.indptr), shape=(rows.shape[0], len(used)))
+        rows = rows.toarray() if rows.nnz >= DENSE_SHARE * rows.shape[0] * len(used) else rows
+    if not sparse.issparse(rows):
+        rows = rows - rows[0]  # or a large offset would cancel
+    products = plain(dense(rows @ rows.T), np.float64)
+    lengths = products.diagonal().copy()
+    products *= -2
+    products += lengths
+    products += lengths[:, None]
+    return products
 
 
 @compiled

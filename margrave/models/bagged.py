@@ -1,9 +1,10 @@
-"""SVMs of bootstrap samples, which vote."""
+"""SVMs of random samples, which decide together."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count, takewhile
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from margrave.models.svm import BLOCK_CELLS, Svm
 class BaggedSvm:
     members: Sequence[Svm]
     """With one kernel, and row ids from one table."""
+    by_majority: bool
 
     @property
     def classes(self) -> int:
@@ -32,11 +34,12 @@ class BaggedSvm:
         return len(self._together.row_ids)
 
     def decision(self, rows: Rows) -> Array:
-        """For each pair of classes, the median of the members' values. Its sign is their majority's."""
+        """For each pair of classes, the mean of the members' values; or the median, whose sign most of them have."""
         pairs = len(self.members[0].bias)
         out, step = np.empty((rows.shape[0], pairs)), max(1, BLOCK_CELLS // (pairs * len(self.members)))
+        combine: Any = np.median if self.by_majority else np.mean
         for first in range(0, len(out), step):
-            out[first : first + step] = np.median(self._decisions(rows[first : first + step]), axis=1)
+            out[first : first + step] = combine(self._decisions(rows[first : first + step]), axis=1)
         return out
 
     def vote(self, decision: Array) -> Array:
@@ -64,12 +67,14 @@ class BaggedSvm:
         return replace(members[0], vectors=vectors, row_ids=ids, coef=coef, bias=bias)
 
     def to_arrays(self) -> Arrays:
-        return {name: own for at, svm in enumerate(self.members) for name, own in nest(f"bag{at}", svm).items()}
+        arrays = {name: own for at, svm in enumerate(self.members) for name, own in nest(f"bag{at}", svm).items()}
+        return arrays | {"by_majority": np.array([self.by_majority])}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "BaggedSvm":
         found = [unnest(name, arrays) for name in takewhile(arrays.__contains__, (f"bag{at}" for at in count()))]
         members = [own for own in found if isinstance(own, Svm)]
-        if len(members) < len(found) or len({(own.kernel, own.classes, own.features) for own in members}) != 1:
+        kinds = {(own.kernel, own.classes, own.features) for own in members}
+        if len(members) < len(found) or len(kinds) != 1 or np.shape(arrays.get("by_majority", ())) != (1,):
             raise InputError("The bagged SVMs' arrays are damaged: they do not fit together")
-        return cls(members)
+        return cls(members, bool(arrays["by_majority"][0]))

@@ -17,7 +17,7 @@ from margrave.workers.svm_knn import try_neighbours
 
 PAPER_XI, XIS = 0.6, [0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0]
 HELD_SHARE, LEAST_HELD, MOST_HELD = 0.2, 20, 40_000
-ERRORS = 2.0
+ERRORS = 2.5
 """The standard errors by which a rule must beat the SVM alone, since the best of many is partly luck."""
 
 

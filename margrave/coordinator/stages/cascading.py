@@ -44,7 +44,8 @@ class Cascade:
         """Over all rows, when they were last checked."""
         self.spent: list[Stored] = []
         """To discard at the end."""
-        self._checks: dict[int, Stored] = {}
+        self.checks: dict[int, Stored] = {}
+        """Each chunk's latest."""
 
     def deal(self, count: int, first: Sequence[int] = ()) -> list[Stored]:
         """Samples of the sizes ``first``, and then the other rows in up to ``count`` class-balanced chunks."""
@@ -74,8 +75,8 @@ class Cascade:
         """Each chunk's rows that ``top`` lacks and may need. A chunk's check goes on from its last."""
         assert self.top
         calls = [
-            {"chunk": chunk, "state": self._checks[at]["state"], "news": self.top["moves"]}
-            if at in self._checks
+            {"chunk": chunk, "state": self.checks[at]["state"], "news": self.top["moves"]}
+            if at in self.checks
             else {"chunk": chunk, "state": None, "news": self.top["set"]}
             for at, chunk in enumerate(chunks)
         ]
@@ -103,8 +104,8 @@ class Cascade:
         assert before
         found = [own["rows"] for own in checks if own.facts["kept"]]
         [top] = self.solve(step, "solve", [[before["set"], *found]], keep_all=True)
-        step.discard([before, *self._checks.values()])
-        self._checks, self.converged = dict(enumerate(checks)), top.facts["converged"]
+        step.discard([before, *self.checks.values()])
+        self.checks, self.converged = dict(enumerate(checks)), top.facts["converged"]
         self.gap = top.facts["first_gap" if top.facts["moved"] else "kkt_gap"]
         self.taken_back += sum(own.facts["kept"] for own in checks)
         self.noise = sum(own.facts["noise"] for own in checks)
@@ -137,7 +138,7 @@ class Cascade:
         if self.top is None:
             return rough_fit(self.run, self.data, self.params)
         svm = self.model(self.run)
-        self.run.discard([self.top, *self._checks.values(), *self.spent])
+        self.run.discard([self.top, *self.checks.values(), *self.spent])
         facts = {"converged": self.converged, "kkt_gap": self.gap, "support_vectors": len(svm.row_ids)}
         facts |= {"passes": self.passes, "taken_back": self.taken_back}
         if timed.cut and not self.converged:

@@ -12,14 +12,14 @@ from margrave.workers.calling import Task
 from margrave.workers.giesvm.fitting import try_strength
 from margrave.workers.giesvm.sifting import count_occurrences, find_centres, mark_noise, sum_classes, weigh_features
 
-BAGS = 5
-MARGINS = (0.0, 0.5, 1.0)
-"""The hardest cleaning first."""
+BAGS = 9
+MARGINS = (1.0, 0.5)
+"""The gentlest cleaning first."""
 LEAST_ROWS = 400
-TRIAL_ROWS, HELD_ROWS = (3000, 10_000), (5000, 20_000)
-ERRORS = 1.64
-"""The standard errors of a gain that are put down to luck: one chance in twenty."""
-MOST_LOSS, MOST_RECALL_LOSS, LEAST_BAGGING_GAIN = 0.003, 0.01, 0.002
+TRIAL_ROWS, HELD_ROWS = (3000, 12_000), (10_000, 20_000)
+ERRORS = 2.0
+"""The standard errors of a gain that are put down to luck."""
+MOST_LOSS, MOST_RECALL_LOSS, LEAST_BAGGING_GAIN = 0.001, 0.01, 0.002
 
 
 def profile(run: Run, data: Dataset) -> Stored:
@@ -55,7 +55,7 @@ def choose_strength(
     if data.rows < LEAST_ROWS:
         return margin, bags, [f"NC and bagging were not validated, since that takes {LEAST_ROWS} rows."]
     step, problem = run.scope("trial"), pose(data, params).to_json()
-    size = min(max(TRIAL_ROWS[0], data.rows // 30), TRIAL_ROWS[1], data.rows * 6 // 10)
+    size = min(max(TRIAL_ROWS[0], data.rows // 4), TRIAL_ROWS[1], data.rows * 6 // 10)
     sample, held = spent = draw(step, "sample", data, [size, min(max(HELD_ROWS[0], data.rows // 8), HELD_ROWS[1])])
     if not held.facts["rows"]:
         return margin, bags, ["NC and bagging were not validated, since too few rows have any weight."]
@@ -73,8 +73,8 @@ def choose_strength(
         trials = attempt("margins", [{"margin": own, "bags": 1} for own in MARGINS], best)
         safe = [own for own in trials if _least(own) > -MOST_LOSS and own.facts["recall_gain"] > -MOST_RECALL_LOSS]
         if safe:
-            most = max(own.facts["gain"] for own in safe)
-            best = next(own for own in safe if own.facts["gain"] >= most - MOST_LOSS / 2)
+            most = max(own.facts["gain"] - own.facts["error"] / 2 for own in safe)
+            best = next(own for own in safe if own.facts["gain"] >= most)
             margin = MARGINS[trials.index(best)]
             choices.append(f"NC drops suspect rows beyond a margin of {margin:g}: {_figures(best)}.")
         else:

@@ -18,7 +18,7 @@ class GiesvmParams(SvmParams):
     )
     noise_neighbours: int = option(10, "--noise-neighbours", "The rows whose class centres judge a row.", int)
     granule_rows: int = option(4, "--granule-rows", "A cell of mixed classes is halved while it has more rows.", int)
-    bags: int | None = option(None, "--bags", "The SVMs that vote; else 1 or 5 by validation, or 5 as published.", int)
+    bags: int | None = option(None, "--bags", "The SVMs that vote; else 1 or 9 by validation, or 5 as published.", int)
 
     def __post_init__(self) -> None:
         super().__post_init__()
