@@ -29,7 +29,7 @@ class Manner:
     """Rows this near the margin go on with the support vectors, since the next solve may need them."""
 
 
-LITERAL, QUICK = Manner(0.0, 0.0), Manner(0.1, 0.1)
+LITERAL, QUICK = Manner(0.0, 0.0), Manner(0.3, 0.25)
 
 
 class Cascade:

@@ -22,14 +22,16 @@ from margrave.workers.svm.problem import Problem, pack_sources, support_set
 from margrave.workers.svm.shard import Shard
 
 NO_ORIGIN = np.empty(0)
+COLD_GAP = 2.0
+"""The KKT gap of a start from zero."""
 
 
 def solve_sets(sets: Sequence[Arrays], problem: dict[str, Any], rough: float, band: float | None) -> Output:
     """Solve the rows of some sets and plain chunks, each row once.
 
-    A pair is left at a gap of ``rough``, or of a hundredth of its first gap if that is less. The new ``set`` has the
-    support vectors and the rows within ``band`` of the margin; None keeps all. ``moves`` lead to it from the start.
-    ``converged`` says that the start was already the optimum, by a check in float64.
+    A pair that starts no nearer than from zero is left at a gap of ``rough``, since more rows will follow. The new
+    ``set`` has the support vectors and the rows within ``band`` of the margin; None keeps all. ``moves`` lead to it
+    from the start. ``converged`` says that the start was already the optimum, by a check in float64.
     """
     setup, parts = Problem.from_json(problem), list(sets)
     chunk, shard, before = _start(parts, setup)
@@ -51,7 +53,7 @@ def solve_sets(sets: Sequence[Arrays], problem: dict[str, Any], rough: float, ba
         else:
             budget = step_budget(setup.max_iter, len(rows))
             solver = Solver(shard.points, precision.precision_for(shard.points, rows, shard.costs.max()), budget)
-            solver.descend(rows, dual, max(min(rough, first_gap[pair] / 100), precision.AIM * setup.tol))
+            solver.descend(rows, dual, max(rough if first_gap[pair] >= COLD_GAP else 0, precision.AIM * setup.tol))
             steps[pair], doubted[pair] = budget - solver.budget, solver.budget <= 0
         standing, support = Standing.of(dual), dual.coef != 0
         bias[pair], free[pair], gap[pair] = standing.bias, standing.free, max(standing.gap, 0)
