@@ -104,8 +104,8 @@ def main() -> None:
                 f1 = f1_score(truth, guess, average="binary" if y.max() == 1 else "macro")
                 scores = f"{100 * np.mean(guess == truth):.2f} | {100 * f1:.2f} | {matthews_corrcoef(truth, guess):.3f}"
                 print(f"| {title} | {method}{' as published' * published} | {scores} | {seconds:.2f} |", flush=True)
-                if arguments.why:
-                    print(*facts.get("choices", []), sep="\n")
+                for choice in facts.get("choices", []) if arguments.why else []:
+                    print(choice)
 
 
 if __name__ == "__main__":

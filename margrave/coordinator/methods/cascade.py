@@ -1,5 +1,7 @@
 """The cascade SVM (Graf, Cosatto, Bottou, Durdanovic and Vapnik 2004)."""
 
+from dataclasses import replace
+
 from margrave.coordinator.methods.params.cascade import CascadeParams
 from margrave.coordinator.run import Run
 from margrave.coordinator.schedule import Span
@@ -9,6 +11,8 @@ from margrave.models.svm import Svm
 from margrave.storage.values import Dataset, Facts, Ref
 
 LEAST_LEAVES = 4
+MANY_CLASSES, SMALL_PAIR = 10, 2500
+"""With more classes, and fewer rows in each pair, leaves keep nearly all of their rows: a tree would be waste."""
 
 
 def fit(run: Run, data: Dataset, params: CascadeParams) -> tuple[Svm, Facts]:
@@ -24,12 +28,16 @@ def start(run: Run, data: Dataset, params: CascadeParams) -> Cascade:
 
 
 def leaf_count(data: Dataset, params: CascadeParams) -> int:
-    return min(params.leaves or max(len(data.chunks), LEAST_LEAVES), data.rows)
+    pair_rows = data.rows * sum(sorted(data.class_weights)[-2:]) / sum(data.class_weights)
+    futile = data.classes > MANY_CLASSES and pair_rows < SMALL_PAIR and not params.as_published
+    return min(params.leaves or max(len(data.chunks), 1 if futile else LEAST_LEAVES), data.rows)
 
 
 def climb(cascade: Cascade, chunks: list[Ref], params: CascadeParams, timed: Span) -> None:
     """Reach the optimum of the chunks. As published, each pass climbs the tree; else violators go to the top."""
     fan_in, step = params.fan_in or (2 if params.as_published else 4), cascade.run.scope("pass", 1)
+    if len(chunks) == 1:
+        cascade.manner = replace(cascade.manner, rough=0.0)
     top = cascade.merge(step, cascade.solve(step, "leaves", [[chunk] for chunk in chunks]), fan_in)
     while params.as_published and cascade.passes < MOST_PASSES and not top.facts["stuck"]:
         timed.progress(1 - 0.7**cascade.passes)

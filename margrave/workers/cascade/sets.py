@@ -37,8 +37,8 @@ def solve_sets(sets: Sequence[Arrays], problem: dict[str, Any], rough: float, ba
     chunk, shard, before = _start(parts, setup)
     rank = np.zeros(len(shard.ids), np.int64)
     rank[shard.order] = np.arange(len(shard.order))
-    figures = np.zeros((7, len(shard.pairs)))
-    bias, steps, norm, free, first_gap, gap, doubted = figures
+    figures = np.zeros((6, len(shard.pairs)))
+    bias, steps, free, first_gap, gap, doubted = figures
     near = np.zeros(len(shard.ids), np.bool_)
 
     def solve_pair(work: tuple[int, Array, Dual]) -> None:
@@ -57,7 +57,6 @@ def solve_sets(sets: Sequence[Arrays], problem: dict[str, Any], rough: float, ba
             steps[pair], doubted[pair] = budget - solver.budget, solver.budget <= 0
         standing, support = Standing.of(dual), dual.coef != 0
         bias[pair], free[pair], gap[pair] = standing.bias, standing.free, max(standing.gap, 0)
-        [norm[pair]] = precision.weight_norms(shard.points, rows[support], Weights.single(dual.coef[support]))
         shard.coef[cells], shard.residual[cells] = dual.coef, dual.residual
         near[rows[support | (dual.violations(standing.bias) > -band) if band else support]] = True
 
@@ -70,6 +69,7 @@ def solve_sets(sets: Sequence[Arrays], problem: dict[str, Any], rough: float, ba
     solution["order"] = np.argsort(rank[kept]).astype(np.int32)
     solution["steps"] = steps + sum(part.get("steps", 0) for part in parts)
     moves, entries = sources(shard, shard.coef - before), _entries(shard, shard.coef)
+    norm = precision.weight_norms(shard.points, *Weights.gather(*entries, len(bias)))
     origin = solution["origin"] = shard.points.origin if setup.kernel.name == "linear" else NO_ORIGIN
     standing = {"bias": bias, "norm": norm, "free": free, "origin": origin, "id": shard.ids[kept]}
     facts = {

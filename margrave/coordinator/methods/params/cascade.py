@@ -9,7 +9,7 @@ from margrave.coordinator.methods.params.svm import SvmParams
 @dataclass(frozen=True)
 class CascadeParams(SvmParams):
     as_published: bool = as_published()
-    leaves: int | None = option(None, "--leaves", "The cascade's first chunks; else one a chunk, and at least 4.", int)
+    leaves: int | None = option(None, "--leaves", "The cascade's first sets; else one a chunk, or 4 if more.", int)
     fan_in: int | None = option(None, "--fan-in", "The support sets in a merge; else 4, or 2 as published.", int)
 
     def __post_init__(self) -> None:
