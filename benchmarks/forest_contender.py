@@ -6,14 +6,15 @@ benchmarks/forest.py runs this in a process of its own. It keeps to Python 3.9, 
 """
 
 import json
-import resource
 import sys
 import time
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 
-def build(name: str, small: bool = False):  # type: ignore[no-untyped-def]
+def build(name: str, small: bool = False) -> Any:
     if name == "DF21":
         from deepforest import CascadeForestClassifier
 
@@ -31,8 +32,8 @@ def build(name: str, small: bool = False):  # type: ignore[no-untyped-def]
     return DeepForestClassifier(random_state=0)
 
 
-def peak_megabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+def peak_mebibytes() -> float:
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
 
 def main() -> None:
@@ -40,7 +41,7 @@ def main() -> None:
     with np.load(path) as arrays:
         x, y, x_test, y_test = (arrays[part] for part in ("x", "y", "x_test", "y_test"))
     build(name, small=True).fit(x[:300], y[:300] % 2)  # loads libraries and compiled code
-    model = build(name)
+    model, loaded = build(name), peak_mebibytes()
     start = time.perf_counter()
     model.fit(x, y)
     fit = time.perf_counter() - start
@@ -50,7 +51,9 @@ def main() -> None:
         labels = model.predict(x_test)
         times.append(time.perf_counter() - start)
     accuracy = float(np.mean(labels == y_test))
-    print(json.dumps({"fit": fit, "predict": min(times), "accuracy": accuracy, "megabytes": peak_megabytes()}))
+    print(
+        json.dumps({"fit": fit, "predict": min(times), "right": accuracy, "peak": peak_mebibytes(), "loaded": loaded})
+    )
 
 
 if __name__ == "__main__":

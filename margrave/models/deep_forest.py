@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -80,7 +81,7 @@ class DeepForest:
             starts = whole(name)
             if not (items and spans(starts, len(items)) and np.diff(starts).all()):
                 raise ValueError(f"{name} does not fit the others")
-            return [items[first:end] for first, end in zip(starts[:-1], starts[1:], strict=True)]
+            return [items[first:end] for first, end in pairwise(starts)]
 
         try:
             features, classes = whole("shape").tolist()

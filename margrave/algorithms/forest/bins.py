@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from margrave.algorithms.compiled import compiled
+from margrave.algorithms.compiled import compiled, inlined
 from margrave.algorithms.rows import Array, Rows, plain
 from margrave.algorithms.threads import spread
 
@@ -33,9 +33,11 @@ class Bins(NamedTuple):
         """uint8 (columns, rows), followed by room for ``more`` columns."""
         table = np.empty((len(self.features) + more, rows.shape[0]), np.uint8)
         if sparse.issparse(rows):
-            by_column = sparse.csc_array(_take_columns(rows, self.features))
-            parts = plain(by_column.indptr, np.int64), plain(by_column.indices, np.int64)
-            _bin_sparse(*parts, plain(by_column.data, np.float64), self.starts, self.edges, table)
+            cells, columns = sparse.csc_array(_take_columns(rows, self.features)), np.arange(len(self.features))
+            bins, below_zero = np.empty(cells.nnz, np.uint8), np.concatenate([[0], np.cumsum(self.edges < 0)])
+            _bin_stored(plain(cells.indptr, np.int64), plain(cells.data, np.float64), self.starts, self.edges, bins)
+            table[: len(columns)] = np.diff(below_zero[self.starts])[:, None]
+            table[np.repeat(columns, np.diff(cells.indptr)), cells.indices] = bins
             return table
         step = _TILE * max(1, _BLOCK_CELLS // (_TILE * rows.shape[1]))
 
@@ -86,7 +88,7 @@ def _take_columns(rows: Rows, features: Array) -> Rows:
     return sparse.csr_array((rows.data[kept], at[kept], starts), shape=(rows.shape[0], len(features)))
 
 
-@compiled
+@inlined
 def _run(values: Array, first: int, count: int) -> tuple[int, int]:
     """Where the value at ``first`` ends, and the rows that it counts for: a common one must not use up the bins."""
     end = first + 1
@@ -110,21 +112,24 @@ def _cut(values: Array, starts: Array, count: int, edges: Array, sizes: Array) -
             spare = edges.shape[1] - size
             if held and spare and (distinct <= spare or (held + rows / 2) * (spare + 1) > rows_left):
                 middle = own[at - 1] / 2 + own[at] / 2
-                edges[column, size] = middle if own[at - 1] <= middle < own[at] else own[at - 1]
+                edges[column, size] = (middle if own[at - 1] <= middle < own[at] else own[at - 1]) + 0.0  # never -0
                 size, rows_left, held = size + 1, rows_left - held, 0
             at, held, distinct = end, held + rows, distinct - 1
         sizes[column] = size
 
 
 @compiled
-def _bin(edges: Array, value: float) -> int:
-    """A binary search whose branches do not depend on the value."""
-    below, size = 0, len(edges)
+def _bin(edges: Array, values: Array, bins: Array) -> None:
+    """Binary searches side by side, a step at a time, so that none waits for a load or guesses a branch."""
+    bins[:] = 0
+    size = len(edges) + 1
     while size > 1:
         half = size >> 1
-        below += half & -np.int64(edges[np.uint64(below + half - 1)] < value)  # type: ignore[assignment]
+        probes = edges[half - 1 :]
+        for at in range(len(values)):
+            # The difference's sign bit, since LLVM would make a branch of a comparison.
+            bins[at] += half & np.float64(probes[bins[at]] - values[at]).view(np.int64) >> 63
         size -= half
-    return below + (edges[np.uint64(below)] < value)
 
 
 @compiled
@@ -132,18 +137,12 @@ def _bin_dense(rows: Array, features: Array, starts: Array, edges: Array, table:
     for first in range(0, len(rows), _TILE):
         tile = rows[first : first + _TILE]
         for column in range(len(features)):
-            own, feature = edges[starts[column] : starts[column + 1]], np.uint64(features[column])
-            out = table[column][offset + first :]
-            for row in range(len(tile)):
-                out[row] = _bin(own, tile[row, feature])
+            bins = table[column][offset + first : offset + first + len(tile)]
+            _bin(edges[starts[column] : starts[column + 1]], tile[:, features[column]], bins)
 
 
 @compiled
-def _bin_sparse(firsts: Array, rows: Array, values: Array, starts: Array, edges: Array, table: Array) -> None:
+def _bin_stored(firsts: Array, values: Array, starts: Array, edges: Array, bins: Array) -> None:
     for column in range(len(firsts) - 1):
-        own, out = edges[starts[column] : starts[column + 1]], table[column]
-        zero = _bin(own, 0.0)
-        for row in range(len(out)):
-            out[row] = zero
-        for at in range(firsts[column], firsts[column + 1]):
-            out[rows[at]] = _bin(own, values[at])
+        own = slice(firsts[column], firsts[column + 1])
+        _bin(edges[starts[column] : starts[column + 1]], values[own], bins[own])

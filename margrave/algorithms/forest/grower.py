@@ -7,9 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from margrave.algorithms.compiled import compiled
-from margrave.algorithms.forest.splits import inlined
-from margrave.algorithms.forest.splits import LANES, View, best_cut, gather, ladder, look, one_cut, span, uniform
+from margrave.algorithms.compiled import compiled, inlined
+from margrave.algorithms.forest.splits import (
+    LANES,
+    View,
+    best_cut,
+    gather,
+    ladder,
+    look,
+    one_cut,
+    span,
+    uniform,
+    weight_of,
+)
 from margrave.algorithms.forest.trees import LEAF, ROW, VOTES
 from margrave.algorithms.rows import Array
 from margrave.algorithms.simd import filled, load
@@ -18,6 +28,17 @@ PATIENCE = 8
 """A node that has a split stops looking after this many times the columns it wants, if the others were constant."""
 GAPS = 256
 """A node of more rows than there are bins leaves few of them empty."""
+
+
+class Rules(NamedTuple):
+    """A node of ``smallest`` rows or more takes the best split among ``tries`` columns that vary in it."""
+
+    tries: int
+    smallest: int
+    at_random: bool
+    lightest: float
+    enough: int
+    """These three are a forest's ``Kind``."""
 
 
 class Bench(NamedTuple):
@@ -79,11 +100,11 @@ def _leaf(bag: Array, runs: Array, labels: Array, rounding: float, tree: Array, 
     """Share the votes out by weight. Returns the cells now in use."""
     total = so_far = 0.0
     for entry in bag:
-        total += np.int32(entry >> 32).view(np.float32)
+        total += float(weight_of(entry))
     start = given = 0
     while start < len(bag) and used < len(tree):
         for entry in bag[start : start + runs[start]]:
-            so_far += np.int32(entry >> 32).view(np.float32)
+            so_far += float(weight_of(entry))
         votes = int(VOTES * (so_far / total) + rounding) - given
         if votes:
             if given:
@@ -96,12 +117,13 @@ def _leaf(bag: Array, runs: Array, labels: Array, rounding: float, tree: Array, 
 
 @inlined
 def _search(
-    table: Array, columns: Array, constant: int, tries: int, at_random: bool, seen: tuple, view: View, state: Array
+    table: Array, columns: Array, constant: int, rules: Rules, seen: tuple, view: View, state: Array
 ) -> tuple[int, int, float, int]:
     """The best column or -1, its threshold, the fall in impurity, and the number of columns now known to be constant.
 
-    Those move to the front of ``columns``, where they stay for all nodes below. Columns that were tried move to the back.
+    Those move to the front of ``columns``, where they stay for all nodes below. Those tried move to the back.
     """
+    tries, at_random, lightest = rules.tries, rules.at_random, rules.lightest
     count, runs, weight, unsplit, whole = seen
     untried, looks, best, chosen, threshold = len(columns), PATIENCE * tries, 0.0, -1, 0.0
     while tries and constant < untried and (looks > 0 or chosen < 0) and best < 0.999999 * weight:
@@ -119,30 +141,28 @@ def _search(
             continue
         tries -= 1
         if count <= LANES and not at_random:
-            purity, cut = best_cut(view, runs, load(view.values, 0))
+            purity, cut = best_cut(view, runs, load(view.values, 0), lightest)
         else:
             low, high = span(count, view.values)
             cut = low + int(uniform(state) * (high - low))
             if not at_random and high - low > 1:
-                purity, cut = best_cut(view, runs, ladder(low, high, uniform(state)))
+                purity, cut = best_cut(view, runs, ladder(low, high, uniform(state)), lightest)
             elif count > LANES * runs:
-                purity = one_cut(view.values, view.weights, view.ends[:runs], cut)
+                purity = one_cut(view.values, view.weights, view.ends[:runs], cut, lightest)
             else:
-                purity, cut = best_cut(view, runs, filled(view.values, cut))
+                purity, cut = best_cut(view, runs, filled(view.values, cut), lightest)
         if purity > best:
             best, chosen, threshold = purity, column, cut
     return chosen, int(threshold), max(best - unsplit, 0.0), constant
 
 
 @compiled
-def grow(table: Array, labels: Array, columns: Array, rules: tuple, bench: Bench, count: int, out: tuple) -> int:
+def grow(table: Array, labels: Array, columns: Array, rules: Rules, bench: Bench, count: int, out: tuple) -> int:
     """Grow a tree on the first ``count`` entries of the bag, and add each split's fall in Gini impurity to the gains.
 
-    A node of at least ``smallest`` rows takes the best split among ``tries`` of the ``columns`` that vary in it,
-    judged on every n-th of its rows if it has n times ``enough``. Returns the number of cells; or, if they would fill
-    the tree, minus the number of rows that had been dealt with.
+    ``out`` is the tree and the gains. Returns the number of cells; or, if they would fill the tree, minus the number of
+    rows that had been dealt with.
     """
-    tries, at_random, smallest, enough = rules
     tree, gains = out
     state, pending, view = bench.state, bench.pending, bench.sight
     pending[0, 0], pending[0, 1], pending[0, 2], pending[0, 3] = 0, count, 0, 0
@@ -158,20 +178,18 @@ def grow(table: Array, labels: Array, columns: Array, rules: tuple, bench: Bench
             finished += len(bag)
             continue
 
-        chosen, threshold, gain, whole = -1, 0, 0.0, len(bag) < smallest
-        stride = len(bag) // enough if len(bag) > enough else 1
+        chosen, threshold, gain, whole = -1, 0, 0.0, len(bag) < rules.smallest
+        stride = len(bag) // rules.enough if len(bag) > rules.enough else 1
         while chosen < 0 and not whole:
             seen = look(bag, runs, stride, view, state)
             whole, stride = seen[0] == len(bag), 1
-            chosen, threshold, gain, constant = _search(
-                table, columns, constant, tries, at_random, (*seen, whole), view, state
-            )
+            chosen, threshold, gain, constant = _search(table, columns, constant, rules, (*seen, whole), view, state)
         if chosen < 0:
             used = _leaf(bag, runs, labels, uniform(state), tree, cell, used)  # chance rounding is fair to rare classes
             finished += len(bag)
             continue
 
-        if not at_random and len(bag) <= GAPS:
+        if not rules.at_random and len(bag) <= GAPS:
             threshold = _middle(table[chosen], threshold, bag, uniform(state) < 0.5)
         size = _partition(table[chosen], threshold, bag, runs, bench.spare, bench.lengths)
         tree[cell] = used << 32 | chosen << 8 | threshold

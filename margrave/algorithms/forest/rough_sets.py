@@ -8,8 +8,7 @@ import math
 
 import numpy as np
 
-from margrave.algorithms.compiled import compiled, compiled_sums
-from margrave.algorithms.forest.splits import inlined
+from margrave.algorithms.compiled import compiled, compiled_sums, inlined
 from margrave.algorithms.forest.bagging import Table
 from margrave.algorithms.rows import Array
 from margrave.algorithms.threads import checkpoint
@@ -93,10 +92,11 @@ def _relevance(levels: Array, ends: Array, reach: int, logs: Array, counts: Arra
         for end in ends:
             own[:] = 0
             class_total = 0
-            for level in levels[column][first:end]:
+            for byte in levels[column][first:end]:
+                level = np.intp(byte).item()
                 own[level + 1] += 1
                 every[level + 1] += 1
-                class_total, squares = class_total + np.int64(level), squares + np.int64(level) ** 2
+                class_total, squares = class_total + level, squares + level * level
             joint += _entropy(own, reach, logs)
             total, explained, first = total + class_total, explained + class_total**2 / (end - first), end
         figures[0, column] = max(explained - total**2 / rows, 0) / max(squares - explained, 1e-6)

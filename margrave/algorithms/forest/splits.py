@@ -9,10 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-import numba
-from margrave.algorithms.compiled import compiled, compiled_sums, _OPTIONS
-
-inlined = numba.njit(**_OPTIONS, forceinline=True)
+from margrave.algorithms.compiled import compiled_sums, inlined
 from margrave.algorithms.forest.trees import ROW
 from margrave.algorithms.rows import Array
 from margrave.algorithms.simd import filled, first_equal, if_above, larger, largest, load, smaller, store
@@ -45,20 +42,26 @@ def uniform(state: Array) -> float:
 
 
 @inlined
+def weight_of(entry: int) -> np.float32:
+    """The weight in an entry of the bag."""
+    return np.int32(entry >> 32).view(np.float32)
+
+
+@inlined
 def look(bag: Array, runs: Array, stride: int, view: View, state: Array) -> tuple[int, int, float, float]:
     """Fill the view with about every ``stride``-th row, but with more of a small class, weighted to stand for all.
 
     Returns the numbers of rows and of runs, their weight, and their purity as they are.
     """
     start = count = found = 0
-    total = squares = 0.0
+    total = squares = np.float64(0)
     while start < len(bag):
         run = bag[start : start + runs[start]]
         step = max(1, min(stride, len(run) // LANES))
         weight, scale = np.float32(0), np.float32(step)
         for at in range(int(uniform(state) * step) if step > 1 else 0, len(run), step):
             entry = run[np.uint64(at)]
-            own = np.int32(entry >> 32).view(np.float32) * scale
+            own = weight_of(entry) * scale
             view.rows[np.uint64(count)], view.weights[np.uint64(count)] = entry & ROW, own
             count, weight = count + 1, weight + own
         view.ends[found] = count
@@ -88,8 +91,8 @@ def span(count: int, values: Array) -> tuple[float, float]:
 
 
 @inlined
-def best_cut(view: View, runs: int, cuts: Array) -> tuple[float, float]:
-    """The highest purity among a vector of thresholds, or -1 if none parts the rows; and its threshold."""
+def best_cut(view: View, runs: int, cuts: Array, lightest: float) -> tuple[float, float]:
+    """The highest purity among a vector of thresholds, or -1 if none has sides above ``lightest``; and its place."""
     values, weights = view.values, view.weights
     nothing = lefts = rights = left_squares = right_squares = filled(values, 0)
     first = np.uint32(0)
@@ -102,7 +105,7 @@ def best_cut(view: View, runs: int, cuts: Array) -> tuple[float, float]:
         lefts, left_squares = lefts + left, left_squares + left * left
         rights, right_squares = rights + right, right_squares + right * right
         first = end
-    purity = if_above(smaller(lefts, rights), 0, left_squares / lefts + right_squares / rights, -1)
+    purity = if_above(smaller(lefts, rights), lightest, left_squares / lefts + right_squares / rights, -1)
     top = largest(purity)
     store(view.cuts, 0, cuts)
     return top, view.cuts[first_equal(purity, top, nothing)]
@@ -115,9 +118,9 @@ def ladder(low: float, high: float, offset: float) -> Array:
 
 
 @compiled_sums
-def one_cut(values: Array, weights: Array, ends: Array, cut: float) -> float:
-    """The purity at one threshold that parts the rows. For long runs, this takes many rows at once."""
-    lefts = rights = left_squares = right_squares = 0.0
+def one_cut(values: Array, weights: Array, ends: Array, cut: float, lightest: float) -> float:
+    """As ``best_cut``, the purity at one threshold. For long runs this is faster, as it takes many rows at once."""
+    lefts = rights = left_squares = right_squares = np.float64(0)
     first, limit = np.uint32(0), np.float32(cut)
     for end in ends:
         left = right = np.float32(0)
@@ -127,4 +130,4 @@ def one_cut(values: Array, weights: Array, ends: Array, cut: float) -> float:
         lefts, left_squares = lefts + left, left_squares + left * left
         rights, right_squares = rights + right, right_squares + right * right
         first = end
-    return left_squares / max(lefts, 1e-30) + right_squares / max(rights, 1e-30)
+    return left_squares / lefts + right_squares / rights if lefts > lightest and rights > lightest else -1.0

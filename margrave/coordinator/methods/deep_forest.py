@@ -22,8 +22,6 @@ PUBLISHED_KINDS = (RANDOM, COMPLETELY_RANDOM)
 KINDS = tuple(
     Kind(power, at_random, enough=1024) for power, at_random in ((0.7, True), (0.5, False), (0.6, False), (0.5, True))
 )
-LATER_SMALLEST = 6
-"""After the first layer, smaller nodes are not split: by then they hold little but noise."""
 KEEP, GO_ON = 0.005, 0.1
 """The shares by which a layer must lower the loss to be kept, and to be followed by another."""
 MOST_LOST = 0.02
@@ -43,6 +41,18 @@ class _Stack:
     scan: list[Grown] = field(default_factory=list)
     layers: list[Grown] = field(default_factory=list)
     scores: list[Score] = field(default_factory=list)
+    lightest: float = 0.0
+    """The default's least weight of a leaf."""
+
+    def add(self, run: Run, grown: Grown) -> Score:
+        """Make these forests' class vectors columns of the tables."""
+        self.tables, score = pass_on(run, self.tables, grown, None if self.scan or self.scores else self.inputs)
+        self.room -= grown.bytes
+        # A row's vector carries its neighbours' labels. The more of those is noise, the more a small leaf would
+        # learn them back, and flatter the out-of-bag score.
+        noise = min(score.loss / score.blind, 1) if score.blind > 0 else 1
+        self.lightest = self.tables.rows[0] ** 0.5 * noise**4
+        return score
 
 
 def program(run: Run, data: Dataset, params: DeepForestParams) -> tuple[DeepForest, Facts]:
@@ -56,8 +66,8 @@ def program(run: Run, data: Dataset, params: DeepForestParams) -> tuple[DeepFore
     stack = _Stack(tables, run.keep("columns", {"columns": np.arange(tables.width)}), room)
 
     count = tables.width
-    with run.timed(0.1) as timed:
-        if (chosen := columns.select(run.scope("fs-nrs"), tables, bins["bins"], params, choices)) and not timed.cut:
+    with run.timed(0.1):
+        if chosen := columns.select(run.scope("fs-nrs"), tables, bins["bins"], params, choices):
             stack.inputs, count = chosen["inputs"], chosen.facts["kept"]
     with run.timed(0.3) as timed:
         _scan(run.scope("s-rsee"), stack, count, params, choices, timed)
@@ -91,8 +101,8 @@ def _scan(run: Run, stack: _Stack, count: int, params: DeepForestParams, choices
         return
     grown = grow(run, stack.tables, recipes, trees, stack.room / 3)
     if not timed.cut:
-        stack.tables, _ = pass_on(run, stack.tables, grown)
-        stack.inputs, stack.room, stack.scan = inputs, stack.room - grown.bytes, [grown]
+        stack.add(run, grown)
+        stack.inputs, stack.scan = inputs, [grown]
 
 
 def _cascade(run: Run, stack: _Stack, params: DeepForestParams, timed: Span) -> str:
@@ -103,14 +113,15 @@ def _cascade(run: Run, stack: _Stack, params: DeepForestParams, timed: Span) -> 
     for number in range(1, params.max_layers + 1):
         step, last = run.scope("layer", number), number == params.max_layers
         room = stack.room if last else max(stack.room / 2, least)
-        grown = grow(step, stack.tables, [Recipe(kind, stack.inputs, since) for kind in kinds], trees, room, number)
+        recipes = [
+            Recipe(kind._replace(lightest=0 if published else stack.lightest), stack.inputs, since) for kind in kinds
+        ]
+        grown = grow(step, stack.tables, recipes, trees, room, number)
         if number == 1 and grown.trees >= min(ROUGH_TREES, trees):
             stack.layers.append(grown)  # it serves even if there is no time to score it
         if timed.cut:
             break
-        stack.tables, score = pass_on(step, stack.tables, grown)
-        stack.scores.append(score)
-        stack.room -= grown.bytes
+        stack.scores.append(score := stack.add(step, grown))
 
         if number > 1:
             before = stack.scores[-2]
@@ -134,5 +145,4 @@ def _cascade(run: Run, stack: _Stack, params: DeepForestParams, timed: Span) -> 
             [filtered] = step.map("ffm-ii", filter_inputs, [call], inputs=stack.inputs, layer=number)
             step.note("ffm-ii", **filtered.facts)
             stack.inputs = filtered["inputs"]
-        kinds = kinds if published else [kind._replace(smallest=LATER_SMALLEST) for kind in kinds]
     return "The time limit ended the cascade."

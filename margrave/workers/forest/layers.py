@@ -1,4 +1,4 @@
-"""The tasks of a layer: grow sub-forests, give each row its class vectors, join those to the table, filter its columns."""
+"""The tasks of a layer: grow sub-forests, find class vectors, join them to the table, and filter its columns."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from margrave.algorithms.forest.bagging import Kind, grow_forest, importances, out_of_bag
+from margrave.algorithms.forest.bagging import Kind, grow_forest, importances, out_of_bag, twin_keys
 from margrave.algorithms.forest.trees import Trees, class_vectors
 from margrave.algorithms.rows import Arrays, plain
 from margrave.algorithms.threads import checkpoint
@@ -40,27 +40,23 @@ def grow_subforest(
     return Output({"trees": arrays, "importances": {"weight": weights}}, facts)
 
 
-def find_vectors(
-    table: Arrays, first: int, end: int, classes: int, forest: int, own: Sequence[Arrays], others: Sequence[Arrays]
-) -> Output:
-    """One forest's class vectors for a block of rows. Only trees that never saw a row vote on it.
-
-    ``own`` are the sub-forests that were grown on this table, and ``others`` those grown on the other rows.
-    """
+def find_vectors(table: Arrays, first: int, end: int, classes: int, forest: int, parts: Sequence[Arrays]) -> Output:
+    """One forest's class vectors for a block of rows, from the trees of its ``parts`` that did not draw them."""
     rows = table_of(table, classes).take(slice(first, end))
     votes = np.zeros((end - first, classes), np.int32)
-    for part in own:
+    for part in parts:
         checkpoint()
-        out_of_bag(trees_of(part), plain(part["seeds"], np.uint64), rows, np.arange(first, end), votes)
-    for part in others:
-        checkpoint()
-        trees_of(part).vote(rows.bins, votes)
+        out_of_bag(trees_of(part), plain(part["seeds"], np.uint64), rows, votes)
     vectors = {"row_id": table["id"][first:end], "forest": np.array([forest], np.int32)}
     return Output({CLASS_VECTORS: vectors | {"shares": class_vectors(votes)[:, None]}})
 
 
-def join_vectors(table: Arrays, vectors: Sequence[Sequence[Arrays]], classes: int) -> Output:
-    """Add each forest's class vectors to the table as columns, and score their mean. They come in blocks of rows."""
+def join_vectors(table: Arrays, vectors: Sequence[Sequence[Arrays]], classes: int, twins: Arrays | None) -> Output:
+    """Add each forest's class vectors to the table as columns, and score their mean. They come in blocks of rows.
+
+    From now on, rows that are equal in the columns ``twins`` are left out of bag together. Else a row's label, which is
+    missing from its own vector but is in its twin's, could be read from the difference.
+    """
     width, labels, weights = len(table["bins"]), table["label"], table["weight"].astype(np.float64)
     bins = np.empty((width + len(vectors) * classes, len(labels)), np.uint8)
     bins[:width] = table["bins"]
@@ -76,14 +72,17 @@ def join_vectors(table: Arrays, vectors: Sequence[Sequence[Arrays]], classes: in
         right += weights[rows][mean.argmax(axis=1) == labels[rows]].sum()
         mean[np.arange(len(mean)), labels[rows]] -= 1
         loss += np.sum(weights[rows] * np.einsum("rc,rc->r", mean, mean))
-    facts = {"weight": float(weights.sum()), "right": float(right), "loss": float(loss)}
-    return Output({"table": table | {"bins": bins}}, facts)
+    totals = np.bincount(labels, weights)
+    blind = totals.sum() - np.sum(totals**2) / totals.sum()
+    sums = {"weight": totals.sum(), "right": right, "loss": loss, "blind": blind}
+    keys = twin_keys(bins, twins["columns"]) if twins else table["key"]
+    return Output({"table": table | {"bins": bins, "key": keys}}, {name: float(total) for name, total in sums.items()})
 
 
 def filter_inputs(
     inputs: Arrays, weights: Sequence[Arrays], accuracies: list[float], layer: int, most_lost: float
 ) -> Output:
-    """FFM-II: drop the weakest share QDF of the inputs, but no more than the share ``most_lost`` of their importance."""
+    """FFM-II: drop the weakest share QDF of the inputs, but at most the share ``most_lost`` of their importance."""
     columns = inputs["columns"]
     index = sum(accuracy * part["weight"][columns] for accuracy, part in zip(accuracies, weights, strict=True))
     index = np.asarray(index) / (sum(accuracies) or 1)

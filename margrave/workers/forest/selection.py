@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from margrave.algorithms.forest.bagging import COMPLETELY_RANDOM, RANDOM, Kind, Table, grow_forest
+from margrave.algorithms.forest.bagging import COMPLETELY_RANDOM, RANDOM, Kind, Table, grow_forest, twin_keys
 from margrave.algorithms.forest.rough_sets import levels_of, relevance, top, without_redundant
 from margrave.algorithms.rows import Array, Arrays
 from margrave.storage.values import FEATURE_WEIGHTS, Output
@@ -15,7 +15,7 @@ RANKED_ROWS, TRIAL_ROWS, TRIAL_TREES = 30_000, 6000, 24
 ALIKE = 0.9
 """The default takes a column for redundant only if its symmetric uncertainty with a better one is above this."""
 SURE = 2.0
-"""The standard errors by which a trial must win."""
+"""The standard errors by which a trial must have a lower loss. Its accuracy must be higher by half as many."""
 
 
 def select_columns(
@@ -41,25 +41,31 @@ def try_selection(
 def try_scan(
     table: Arrays, inputs: Arrays, classes: int, pieces: int, width: int | None, rng: np.random.Generator
 ) -> Output:
-    """Like ``try_selection``, for the forests of one scan taken together; or with no ``pieces``, for a plain forest."""
+    """Like ``try_selection``, for the forests of one scan taken together; or with no ``pieces``, for a plain forest.
+
+    The fact ``distinct`` is the least share of the rows that a forest's columns tell apart.
+    """
     columns = inputs["columns"]
     sets = _scan_sets(columns, pieces, width, rng) if pieces else [(columns, RANDOM)]
-    return _trial(*_trial_rows(table, classes), sets, rng)
+    train, held = _trial_rows(table, classes)
+    distinct = min(len(np.unique(twin_keys(train.bins, own))) for own, _ in sets) / len(train.labels)
+    return Output(_trial(train, held, sets, rng).parts, {"distinct": distinct})
 
 
 def judge_trials(trials: Sequence[Arrays]) -> Output:
-    """The trial with the least loss among those that surely beat the first, in loss and in accuracy; else the first."""
-    plain, *others = every = list(trials)
-    weights = plain["weight"] / plain["weight"].sum()
+    """Go through the trials in order, and move on to one only if it surely beats the best so far."""
+    every, best = list(trials), 0
+    weights = every[0]["weight"] / every[0]["weight"].sum()
 
     def lead(gains: Array) -> float:
+        """Their mean, in standard errors."""
         mean = np.sum(weights * gains)
         return float(mean / max(np.sqrt(np.sum((weights * (gains - mean)) ** 2)), 1e-12))
 
-    wins = [lead(plain["loss"] - own["loss"]) > SURE and lead(own["right"] - plain["right"]) > 1 for own in others]
-    losses = [np.sum(weights * own["loss"]) if won else np.inf for own, won in zip(every, [True, *wins], strict=True)]
-    scores = [float(np.sum(weights * own["right"])) for own in every]
-    return Output(facts={"best": int(np.argmin(losses)), "scores": scores})
+    for number, own in enumerate(every):
+        if lead(every[best]["loss"] - own["loss"]) > SURE and lead(own["right"] - every[best]["right"]) > SURE / 2:
+            best = number
+    return Output(facts={"best": best, "scores": [float(np.sum(weights * own["right"])) for own in every]})
 
 
 def plan_scan(
@@ -72,7 +78,7 @@ def plan_scan(
     keep_raw: bool,
     rng: np.random.Generator,
 ) -> Output:
-    """S-RSEE: the columns of each forest as the parts 0, 1 ...; and the inputs of the cascade, with E from ``first``."""
+    """S-RSEE: the columns of each forest as the parts 0, 1 ...; and the cascade's inputs, with E from ``first``."""
     columns = inputs["columns"]
     sets = [found for _ in range(repeats) for found in _scan_sets(columns, pieces, width, rng)]
     parts = {str(number): {"columns": own} for number, (own, _) in enumerate(sets)}
@@ -100,7 +106,7 @@ def _trial_rows(table: Arrays, classes: int) -> tuple[Table, Table]:
 
 
 def _trial(train: Table, held: Table, sets: list[tuple[Array, Any]], rng: np.random.Generator) -> Output:
-    """Each held row's Brier loss, as the product of two half forests' errors: that leaves out the noise of few trees."""
+    """Each held row's Brier loss, as the product of two half forests' errors: so few trees add no bias."""
     halves = np.zeros((2, len(held.labels), held.classes), np.int32)
     for votes in halves:
         for columns, kind in sets:

@@ -13,15 +13,15 @@ from margrave.algorithms.forest.bins import Bins, find_bins
 from margrave.algorithms.rows import Array, Arrays, pack_rows, plain, stack_rows, unpack_rows
 from margrave.storage.values import Output
 
-SAMPLE_CELLS, SAMPLE_ROWS, SPARSE_SAMPLE_ROWS = 2**23, 20_000, 200_000
+SAMPLE_CELLS, SAMPLE_ROWS, SPARSE_SAMPLE_ROWS = 2**22, 20_000, 200_000
 LIGHTEST = 1e-9
 """The least weight beside a mean of 1, so that its square is still a normal float32."""
 
 
 def table_of(arrays: Arrays, classes: int) -> Table:
-    parts = (("bins", np.uint8), ("label", np.int32), ("weight", np.float32))
-    bins, labels, weights = (plain(arrays[name], dtype) for name, dtype in parts)
-    return Table(bins, labels, weights, classes)
+    parts = (("bins", np.uint8), ("label", np.int32), ("weight", np.float32), ("key", np.int64))
+    bins, labels, weights, keys = (plain(arrays[name], dtype) for name, dtype in parts)
+    return Table(bins, labels, weights, keys, classes)
 
 
 def bins_of(arrays: Arrays) -> Bins:
@@ -63,7 +63,7 @@ def bin_chunk(chunk: Arrays, bins: Arrays, factors: list[float], groups: int, se
     """Deal the rows that have weight into the parts 0, 1 ..., with each class's weights multiplied by its factor."""
     table = bins_of(bins).apply(unpack_rows(chunk))
     weights = np.maximum(chunk["weight"] * np.array(factors)[chunk["label"]], LIGHTEST).astype(np.float32)
-    whole = {"bins": table, "label": chunk["label"], "weight": weights, "id": chunk["id"]}
+    whole = {"bins": table, "label": chunk["label"], "weight": weights, "id": chunk["id"], "key": chunk["id"]}
     group = np.where(chunk["weight"] > 0, lots(chunk["id"], ~seed) * groups // 1, -1)
     return Output({str(number): _take(whole, group == number) for number in range(groups)})
 

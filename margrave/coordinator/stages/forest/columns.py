@@ -14,6 +14,7 @@ from margrave.workers.forest.selection import judge_trials, plan_scan, select_co
 SHARES = (1, 1 / 4, 1 / 16, 1 / 64)
 FEWEST_COLUMNS, FEWEST_ROWS = 32, 100
 """Below these, a stage is not even tried."""
+DISTINCT = 0.8
 
 
 def select(run: Run, tables: Tables, bins: Ref, params: DeepForestParams, choices: list[str]) -> Stored | None:
@@ -48,7 +49,10 @@ def plan(
     shared = {"inputs": inputs, "classes": tables.classes, "width": params.scan_width}
     if switch == "auto":
         calls = [{"pieces": 0}, {"pieces": params.scan_pieces}]
-        best, why = _judge(run, run.map("try", try_scan, calls, table=tables.parts[0]["table"], **shared))
+        trials = run.map("try", try_scan, calls, table=tables.parts[0]["table"], **shared)
+        best, why = _judge(run, trials)
+        if best and trials[best].facts["distinct"] < DISTINCT:
+            best, why = 0, "so many rows are equal within a slice that their class vectors would give their labels away"
         choices.append(f"S-RSEE is {'on' if best else 'off'}: {why}.")
         if not best:
             return None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from margrave.algorithms.forest.bagging import Kind, fewest_cells
 from margrave.algorithms.forest.trees import LINK
@@ -29,8 +29,6 @@ class Recipe(NamedTuple):
 class Grown(NamedTuple):
     forests: list[list[Stored]]
     """Each forest's sub-forests."""
-    groups: list[list[int]]
-    """The table that each of them was grown on."""
 
     @property
     def parts(self) -> list[Stored]:
@@ -51,6 +49,8 @@ class Score(NamedTuple):
     accuracy: float
     loss: float
     """Brier's."""
+    blind: float
+    """The loss of answering with the classes' shares."""
 
 
 def least_bytes(tables: Tables, forests: int, trees: int) -> int:
@@ -70,36 +70,24 @@ def grow(
     """Grow forests that take at most ``room`` bytes, with a task for each sub-forest."""
     pieces, count = _pieces(tables, trees), len(recipes)
     spare = (room - least_bytes(tables, count, trees)) / (8 * count * trees)
-    groups = [
-        [((turn * count + forest) * pieces + piece) % len(tables.parts) for piece in range(pieces)]
-        for forest in range(count)
-    ]
-    # Forests take turns, so that a time limit leaves some trees of each.
-    calls = [
-        {"table": tables.parts[own[piece]]["table"], "trees": size} | recipe._asdict() | {"kind": list(recipe.kind)}
-        for piece, size in enumerate(end - first for first, end in _cuts(trees, pieces))
-        for recipe, own in zip(recipes, groups, strict=True)
-    ]
+    calls: list[dict[str, Any]] = []
+    for piece, (first, end) in enumerate(_cuts(trees, pieces)):
+        for forest, (kind, inputs, since) in enumerate(recipes):  # in turns, so that a time limit leaves some of each
+            table = tables.parts[((turn * count + forest) * pieces + piece) % len(tables.parts)]["table"]
+            calls.append({"table": table, "inputs": inputs, "since": since, "kind": list(kind), "trees": end - first})
     most_cells = fewest_cells(tables.classes) + int(min(spare, LINK // 2))
     parts = run.map("grow", grow_subforest, calls, classes=tables.classes, most_cells=most_cells, most_rows=most_rows)
-    return Grown([parts[forest::count] for forest in range(count)], groups)
+    return Grown([parts[forest::count] for forest in range(count)])
 
 
-def pass_on(run: Run, tables: Tables, grown: Grown) -> tuple[Tables, Score]:
-    """Put every row's class vectors in SQL, and from there into new tables."""
+def pass_on(run: Run, tables: Tables, grown: Grown, twins: Ref | None) -> tuple[Tables, Score]:
+    """Put every row's class vectors in SQL, and from there into new tables. The first time, give the raw ``twins``."""
     blocks = [_cuts(rows, -(-rows // BLOCK_ROWS)) for rows in tables.rows]
     calls = [
-        {
-            "forest": number,
-            "table": table["table"],
-            "first": first,
-            "end": end,
-            "own": [part["trees"] for part, home in zip(forest, homes, strict=True) if home == group],
-            "others": [part["trees"] for part, home in zip(forest, homes, strict=True) if home != group],
-        }
-        for number, (forest, homes) in enumerate(zip(*grown, strict=True))
-        for group, table in enumerate(tables.parts)
-        for first, end in blocks[group]
+        {"forest": number, "parts": parts, "table": table["table"], "first": first, "end": end}
+        for number, parts in enumerate([part["trees"] for part in forest] for forest in grown.forests)
+        for table, own in zip(tables.parts, blocks, strict=True)
+        for first, end in own
     ]
     found = iter(run.map("vectors", find_vectors, calls, classes=tables.classes))
     vectors = [[[next(found)[CLASS_VECTORS] for _ in own] for own in blocks] for _ in grown.forests]
@@ -107,12 +95,13 @@ def pass_on(run: Run, tables: Tables, grown: Grown) -> tuple[Tables, Score]:
         {"table": table["table"], "vectors": [forest[group] for forest in vectors]}
         for group, table in enumerate(tables.parts)
     ]
-    joined = run.map("join", join_vectors, calls, classes=tables.classes)
-    weight, right, loss = (sum(part.facts[name] for part in joined) for name in ("weight", "right", "loss"))
-    run.note("join", score=right / weight, loss=loss / weight)
+    joined = run.map("join", join_vectors, calls, classes=tables.classes, twins=twins)
+    weight, *sums = (sum(part.facts[name] for part in joined) for name in ("weight", "right", "loss", "blind"))
+    score = Score(*(total / weight for total in sums))
+    run.note("join", score=score.accuracy, loss=score.loss)
     run.discard(tables.parts)
     width = tables.width + len(grown.forests) * tables.classes
-    return replace(tables, parts=joined, width=width), Score(right / weight, loss / weight)
+    return replace(tables, parts=joined, width=width), score
 
 
 def _pieces(tables: Tables, trees: int) -> int:
