@@ -91,7 +91,7 @@ class Block:
         Returns how many of ``work.members`` need their kernel rows (-1: solved), the steps taken, and the time spent.
         Time is counted and not measured, so that the machine's load changes no result.
         """
-        return _advance(dual, self.cache, self.work, tol, self.flat, stored, batch, budget, time)
+        return advance_block(dual, self.cache, self.work, tol, self.flat, stored, batch, budget, time)
 
     def try_newton(self, dual: Dual, spent: float) -> bool:
         """Take a Newton step if it is a fair exchange for the time that SMO has spent since the last."""
@@ -157,7 +157,7 @@ def _catch_up(dual: Dual, cache: _Cache, members: Array, coef: Array, size: int)
 
 
 @compiled
-def _advance(
+def advance_block(
     dual: Dual,
     cache: _Cache,
     work: _WorkingSet,

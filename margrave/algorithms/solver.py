@@ -10,6 +10,7 @@ from margrave.algorithms.layouts.points import Points, Weights
 from margrave.algorithms.rows import Array
 from margrave.algorithms.selection import candidates, evenly
 from margrave.algorithms.smo import solve_block
+from margrave.algorithms.sweeps import is_loose, sweep
 from margrave.algorithms.threads import hurried
 
 BLOCK = 4096
@@ -137,6 +138,10 @@ def solve(points: Points, index: Array, dual: Dual, targets: Array, tol: float, 
     """Solve a whole problem whose linear term is ``targets``, from the start in ``dual``, and certify the result."""
     budget = step_budget(max_iter, len(index))
     solver = Solver(points, precision.precision_for(points, index, (dual.high - dual.low).max(initial=0)), budget)
+    if not dual.coef.any() and dual.high.any() and dual.low.any() and is_loose(points, index):
+        aim = precision.AIM * tol
+        solver.budget -= sweep(points, index, dual, aim, 0.3 * aim * min(len(index) / 2, BLOCK), budget, solver.dtype)
+        solver.shift(index, dual, -dual.coef.sum())
     gap = np.inf
     for _ in range(CHECKS):
         solver.descend(index, dual, precision.AIM * tol)

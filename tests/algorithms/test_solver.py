@@ -53,7 +53,8 @@ def test_blocks_and_shrinking_reach_the_optimum(C, gamma, monkeypatch):
     assert true_standing(points, dual, signs) <= 1e-3
 
 
-def test_a_block_with_more_free_rows_than_a_working_set_converges():
+def test_a_block_with_more_free_rows_than_a_working_set_converges(monkeypatch):
+    monkeypatch.setattr(solver, "is_loose", lambda *_: False)
     points, index, dual, signs = problem(4700, C=10, gamma=3, features=8, noise=3)
     assert solve(points, index, dual, signs, 1e-3).converged
     assert dual.free.sum() > smo.WORKING_SET
@@ -107,3 +108,16 @@ def test_a_budget_ends_the_solve_unconverged():
 def test_a_solve_can_be_called_off():
     with pytest.raises(Stopped), stop_when(lambda: True):
         solve(*problem(500), tol=1e-3)
+
+
+@pytest.mark.parametrize(("C", "gamma", "max_iter"), [(0.3, 8, -1), (1, 1000, -1), (50, 8, -1), (50, 8, 500)])
+def test_rows_that_hardly_feel_one_another_are_swept_to_the_optimum(C, gamma, max_iter):
+    points, index, dual, signs = problem(2600, C, gamma, features=6)
+    signs[:400] = 1
+    dual = Dual.start(signs, np.full(len(signs), float(C)))
+    assert solver.is_loose(points, index)
+    assert not solver.is_loose(*problem(2600)[:2])
+    solution = solve(points, index, dual, signs, 1e-3, max_iter)
+    assert abs(dual.coef.sum()) < 1e-9
+    assert np.all((dual.low <= dual.coef) & (dual.coef <= dual.high))
+    assert solution.converged == (true_standing(points, dual, signs) <= 1e-3) == (max_iter < 0)
