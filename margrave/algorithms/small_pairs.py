@@ -1,22 +1,23 @@
 """Pairs of small classes, which share their kernel values.
 
 Each class's block with itself is computed once, and serves all of its pairs. Each block between two classes serves both
-halves of their matrix. With the whole matrix at hand, a pair is two compiled calls.
+halves of their matrix. With the whole matrix at hand, a run of pairs is one compiled call.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from margrave.algorithms import precision
 from margrave.algorithms.compiled import compiled
-from margrave.algorithms.dual import Dual, Standing
+from margrave.algorithms.dual import Dual, Standing, survey
 from margrave.algorithms.kernels import into_matrix
 from margrave.algorithms.layouts.points import Points
 from margrave.algorithms.memory import borrowed
 from margrave.algorithms.rows import Array
 from margrave.algorithms.simd import padded
-from margrave.algorithms.smo import Block
+from margrave.algorithms.smo import Block, advance_block
 from margrave.algorithms.solver import Solution, solve, step_budget
 from margrave.algorithms.threads import checkpoint, spread
 
@@ -44,7 +45,11 @@ def solve_small_pairs(
         points.tiles(targets, dtype)(points, sources, into_matrix(out), 0)
         return out
 
-    blocks = dict(zip(small, spread(lambda own: values(members[own], members[own]), small), strict=True))
+    squares = spread(lambda own: values(members[own], members[own]), small)
+    blocks, corners = np.concatenate([square.ravel() for square in squares]), np.zeros((len(members), 2), np.int64)
+    corners[small, 0] = np.cumsum([0, *(square.size for square in squares[:-1])])
+    corners[small, 1] = [square.shape[1] for square in squares]
+    del squares
     target_grain, source_grain = points.grain
     grains = [source_grain if dtype == np.float64 else target_grain, source_grain]
     coarsest = {own: [float(grain[members[own]].max()) for grain in grains] for own in small}
@@ -53,31 +58,37 @@ def solve_small_pairs(
         first, seconds = run
         across = values(members[first], np.concatenate([members[second] for second in seconds]))
         most = len(members[first]) + max(len(members[second]) for second in seconds)
-        solved, at = [], 0
+        indices = [np.concatenate([members[first], members[second]]) for second in seconds]
+        ends, index = np.cumsum([0, *map(len, indices)]), np.concatenate(indices)
+        budgets = np.array([step_budget(max_iter, len(own)) for own in indices])
+        duals, reports = np.empty((4, len(index))), np.empty((len(seconds), 7))
+        checkpoint()
         with borrowed(Block.length(most), np.float32) as memory:
             block = Block(most, memory)
             block.cache.present[:], block.cache.slots[:] = True, np.arange(most)
-            for second in seconds:
-                checkpoint()
-                index = np.concatenate([members[first], members[second]])
-                coef, low, high = np.empty((3, len(index)))
-                dual = Dual(coef, block.residual, low, high)
-                _pose(
-                    blocks[first],
-                    blocks[second],
-                    across,
-                    at,
-                    costs,
-                    index,
-                    dual,
-                    block.cache.rows,
-                    block.cache.diagonal,
-                )
-                at += len(members[second])
-                grain = [max(a, b) for a, b in zip(coarsest[first], coarsest[second], strict=True)]
-                solved.append(
-                    ((first, second), _finish(points, block, index, dual, grain[0] * grain[1], tol, max_iter))
-                )
+            _solve_run(
+                blocks,
+                corners,
+                first,
+                np.array(seconds),
+                across,
+                costs,
+                index,
+                ends,
+                budgets,
+                precision.AIM * tol,
+                block.residual,
+                block.cache,
+                block.work,
+                block.flat,
+                duals,
+                reports,
+            )
+        solved = []
+        for second, own, start, report in zip(seconds, indices, ends.tolist(), reports.tolist(), strict=False):
+            grain = [max(a, b) for a, b in zip(coarsest[first], coarsest[second], strict=True)]
+            dual = duals[:, start : start + len(own)]
+            solved.append(((first, second), _finish(points, own, dual, report, grain[0] * grain[1], tol, max_iter)))
         return solved
 
     step = max(1, RUN_ROWS * len(small) // sum(len(members[own]) for own in small))
@@ -88,21 +99,71 @@ def solve_small_pairs(
 
 
 def _finish(
-    points: Points, block: Block, index: Array, dual: Dual, grain: float, tol: float, max_iter: int
+    points: Points, index: Array, arrays: Array, report: list[float], grain: float, tol: float, max_iter: int
 ) -> Solution:
     """A pair that is slow to converge, or whose rounding errors could matter, is handed to the whole solver."""
-    budget = step_budget(max_iter, len(index))
-    wanted, steps, _ = block.advance(dual, precision.AIM * tol, len(index), 0, budget, 20_000.0 * len(index))
-    if wanted < 0 and precision.negligible(grain * float(dual.coef @ dual.coef) ** 0.5, tol):
-        standing = Standing.of(dual)
-        return Solution(dual.coef, standing.bias, max(standing.gap, 0.0), True, steps)
-    dual = dual._replace(residual=dual.residual[: len(index)].copy())
+    wanted, steps, squares, standing = report[0], int(report[1]), report[2], Standing(*report[3:])
+    if wanted < 0 and precision.negligible(grain * squares**0.5, tol):
+        return Solution(arrays[0].copy(), standing.bias, max(standing.gap, 0.0), True, steps)
+    dual, budget = Dual(*arrays.copy()), step_budget(max_iter, len(index))
     rest = solve(points, index, dual, np.where(dual.high > 0, 1.0, -1.0), tol, max(budget - steps, 0))
     return rest._replace(steps=steps + rest.steps)
 
 
 @compiled
+def _solve_run(
+    blocks: Array,
+    corners: Array,
+    first: int,
+    seconds: Array,
+    across: Array,
+    costs: Array,
+    index: Array,
+    ends: Array,
+    budgets: Array,
+    tol: float,
+    residual: Array,
+    cache: Any,
+    work: Any,
+    flat: float,
+    duals: Array,
+    reports: Array,
+) -> None:
+    """Solve one class against several, without taking the GIL between them. Pair k has ``index[ends[k]:ends[k + 1]]``.
+
+    ``corners`` has each class's start and row length in ``blocks``. A report is what ``advance_block`` wants and the
+    steps it took, the sum of the squared coefficients, and the fields of ``Standing``.
+    """
+    at, batch = 0, len(across) * 0  # not a literal, for which numba would compile the callee again
+    for k in range(len(seconds)):
+        start, stop = ends[k], ends[k + 1]
+        dual = Dual(duals[0][start:stop], residual, duals[2][start:stop], duals[3][start:stop], np.nan)
+        _pose(
+            blocks,
+            corners[first],
+            corners[seconds[k]],
+            across,
+            at,
+            costs,
+            index[start:stop],
+            dual,
+            cache.rows,
+            cache.diagonal,
+        )
+        at += stop - start - len(across)
+        reports[k, 0], reports[k, 1], _ = advance_block(
+            dual, cache, work, tol, flat, stop - start, batch, budgets[k], 20_000.0 * (stop - start)
+        )
+        reports[k, 3], reports[k, 4], reports[k, 5], reports[k, 6] = survey(dual)
+        reports[k, 2] = 0
+        for i in range(stop - start):
+            duals[1, start + i] = residual[i]
+            reports[k, 2] += dual.coef[i] ** 2
+
+
+@compiled
 def _pose(
+    blocks: Array,
     first: Array,
     second: Array,
     across: Array,
@@ -114,12 +175,12 @@ def _pose(
     diagonal: Array,
 ) -> None:
     """Put together a pair's matrix, whose block between the classes starts at column ``at``, and its problem."""
-    split, count = len(first), len(index)
+    split, count = len(across), len(index)
     for i in range(split):
-        _copy(first[i], rows[i], split)
+        _copy(blocks[first[0] + i * first[1] :], rows[i], split)
         _copy(across[i][at:], rows[i][split:], count - split)
     for j in range(count - split):
-        _copy(second[j], rows[split + j][split:], count - split)
+        _copy(blocks[second[0] + j * second[1] :], rows[split + j][split:], count - split)
     for band in range(0, split, 16):  # few enough rows to stay in cache while they are read across
         for j in range(np.uint64(split), np.uint64(count)):
             for i in range(np.uint64(band), np.uint64(min(band + 16, split))):
