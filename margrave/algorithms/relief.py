@@ -7,10 +7,9 @@ Distance is the sum of the diffs. All rows are held sparse, less a typical row, 
 even when they come dense and standardised.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from margrave.algorithms.compiled import compiled
 from margrave.algorithms.layouts.sparse import subtract
@@ -24,7 +23,7 @@ _ENTRIES = 2**17
 
 
 class Members(NamedTuple):
-    """Rows as a CSR matrix whose columns span 1, with their ids and classes."""
+    """Rows as a CSR matrix whose columns span 1, with their ids, which rise, and their classes."""
 
     values: Array
     columns: Array
@@ -35,8 +34,6 @@ class Members(NamedTuple):
     @classmethod
     def of(cls, rows: Rows, ids: Array, labels: Array, origin: Array, spans: Array) -> "Members":
         moved = subtract(rows, origin)
-        if not moved.has_sorted_indices:
-            moved = moved.sorted_indices()
         values = moved.data / np.where(spans > 0, spans, np.inf)[moved.indices]
         indices = plain(moved.indices, np.int32), plain(moved.indptr, np.int64)
         return cls(values, *indices, plain(ids, np.int64), plain(labels, np.int64))
@@ -103,23 +100,32 @@ def pulls(ids: Array, labels: Array, weights: Array, priors: Array) -> Array:
 
 def differences(probes: Members, rows: Members, features: int, ids: Array, pull: Array) -> Array:
     """Each feature's weight, as far as it comes from the neighbours that are among ``rows``."""
-    if not len(rows.ids):
-        return np.zeros(features)
-    order = np.argsort(rows.ids)
-    places = order[np.minimum(np.searchsorted(rows.ids, ids, sorter=order), len(order) - 1)]
-    probe, label, _ = here = np.nonzero(rows.ids[places] == ids)
-    pairs, amounts, out = np.stack([probe, places[here]], axis=1), pull[probe, label], np.zeros(features)
-    ours, theirs = _matrix(probes, features), _matrix(rows, features)
-    step = max(1, 8 * _ENTRIES // (1 + ours.nnz // ours.shape[0] + theirs.nnz // theirs.shape[0]))
-    for start in range(0, len(pairs), step):
-        checkpoint()
-        block = slice(start, start + step)
-        out += abs(ours[pairs[block, 0]] - theirs[pairs[block, 1]]).T @ amounts[block]
+    out, scratch = np.zeros((2, features))
+    if len(rows.ids):
+        places = np.minimum(np.searchsorted(rows.ids, ids), len(rows.ids) - 1)
+        _add_differences(
+            probes, rows, np.where(rows.ids[places] == ids, places, -1), plain(pull, np.float64), scratch, out
+        )
     return out
 
 
-def _matrix(members: Members, features: int) -> Any:
-    return sparse.csr_array(members[:3], shape=(len(members.ids), features))
+@compiled
+def _add_differences(probes: Members, rows: Members, places: Array, pull: Array, x: Array, out: Array) -> None:
+    """|x - z| is |x|, corrected at z's entries. ``x`` is all zeros between probes."""
+    for probe in range(len(places)):
+        own, total = range(probes.starts[probe], probes.starts[probe + 1]), 0.0
+        for entry in own:
+            x[probes.columns[entry]] = probes.values[entry]
+        for label in range(places.shape[1]):
+            for i in places[probe, label]:
+                if i >= 0:
+                    total += pull[probe, label]
+                    for entry in range(rows.starts[i], rows.starts[i + 1]):
+                        c = np.uint32(rows.columns[entry])
+                        out[c] += pull[probe, label] * (abs(x[c] - rows.values[entry]) - abs(x[c]))
+        for entry in own:
+            out[probes.columns[entry]] += total * abs(probes.values[entry])
+            x[probes.columns[entry]] = 0
 
 
 @compiled

@@ -130,7 +130,7 @@ class Swarm:
     def disperse(self, rng: np.random.Generator) -> Array:
         """Move each bacterium anywhere, with probability p_ed. Returns those that moved."""
         which = np.flatnonzero(rng.random(len(self.position)) < DISPERSAL)
-        self.position[which] = rng.uniform(*self.box, self.position[which].shape)
+        self.position[which] = rng.uniform(self.box[0], self.box[1], self.position[which].shape)
         self.fitness[which], self.swims[which] = -np.inf, 0
         return which
 

@@ -1,7 +1,6 @@
 """A predictor that was fitted on some of the features."""
 
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 from scipy import sparse
@@ -47,4 +46,4 @@ class Selected:
                 raise ValueError("a column is not in the table")
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"The selected features' arrays are damaged: {error}") from error
-        return cls(cast(Pairwise, inner), columns, features)
+        return cls(inner, columns, features)

@@ -18,7 +18,7 @@ from margrave.workers.sampling import class_queue
 from margrave.workers.svm.problem import Problem, joined, support_set
 from margrave.workers.svm.whole import fit_rows, support_of
 
-FOLDS = 5
+FOLDS = 4
 TOL = 0.1
 """A trial needs only the signs of its decisions."""
 STEPS_A_ROW, LEAST_STEPS = 20, 10_000
@@ -97,14 +97,17 @@ def try_features(
     kept: int,
     penalty: float,
 ) -> Output:
-    """Fit every fold on the best features by its own ``weights``. A named ``gamma`` follows the features."""
+    """Fit every fold on the best features by its own ``weights``, or with ``kept`` 0 on all.
+
+    A named ``gamma`` follows the features.
+    """
     setup, cuts = Problem.from_json(problem), Split(*split)
 
     def fit(fold: int) -> _Fit:
-        columns = top_features(weights[fold], kept, penalty) if kept else []
+        columns = top_features(weights[fold], kept, penalty)
         if not len(columns):
             return _fit(pool, *cuts.fold(pool, fold), setup, None)
-        narrow, kernel = keep_columns(pool, np.asarray(columns)), setup.kernel
+        narrow, kernel = keep_columns(pool, columns), setup.kernel
         if isinstance(gamma, str) and kernel.name != "linear":
             variance = cell_moments(narrow)[1] if gamma == "scale" else 1
             kernel = replace(kernel, gamma=1 / (len(columns) * variance) if variance else 1.0)

@@ -9,6 +9,7 @@ from margrave.coordinator.run import Run
 from margrave.coordinator.stages.cross_fusion import cross_fuse
 from margrave.coordinator.stages.pool import draw_pool
 from margrave.coordinator.stages.preparation import on_selected_features, reporting
+from margrave.coordinator.stages.rough import hedged
 from margrave.coordinator.stages.sampling import subset
 from margrave.coordinator.stages.search import Search, Tuned
 from margrave.coordinator.stages.tuning import TIME_SHARE, pool_rows, search_box, tune
@@ -23,6 +24,10 @@ RANGE = (-8.0, math.log2(20))
 STEP = (2.0, 0.25)
 FITNESS_WEIGHT = 0.9
 FEATURES_KEPT = 0.75
+PASSES = 5
+
+REPAIRED_PASSES = 2
+"""The default crosses the halves once, since the check of all rows that follows does the rest for less."""
 
 
 def program(run: Run, data: Dataset, params: RbfoPsvmParams) -> tuple[Predictor, Facts]:
@@ -39,18 +44,19 @@ def program(run: Run, data: Dataset, params: RbfoPsvmParams) -> tuple[Predictor,
 def _search_and_fuse(run: Run, data: Dataset, params: RbfoPsvmParams) -> tuple[Predictor, Facts]:
     """By default the cascade ends by taking back the rows that break the margin, and so at the exact optimum."""
     tuned = (forage if params.as_published else tune)(run, data, params) if params.tune else Tuned({}, "")
-    kept, why = kcs(run.scope("kcs"), data, params, tuned)
+
+    def fuse(run: Run, data: Dataset, params: RbfoPsvmParams) -> tuple[Predictor, Facts]:
+        kept, why = kcs(run.scope("kcs"), data, params, tuned)
+        rows = subset(data, kept) if kept else data
+        passes, whole = (PASSES, None) if params.as_published else (REPAIRED_PASSES, data)
+        model, facts = cross_fuse(run, rows, params, params.fusion_blocks, params.fusion_settled, passes, whole)
+        run.discard(kept)
+        return model, reporting(facts, {}, why)
+
+    chosen: Facts = tuned.chosen | {"tune": False}
+    model, facts = (fuse if params.as_published else hedged(fuse))(run, data, replace(params, **chosen))
     run.discard(tuned.held)
-    model, facts = cross_fuse(
-        run,
-        subset(data, kept) if kept else data,
-        replace(params, **tuned.chosen),
-        blocks=params.fusion_blocks,
-        settled=params.fusion_settled,
-        whole=None if params.as_published else data,
-    )
-    run.discard(kept)
-    return model, reporting(facts, tuned.chosen | {"tune": False}, tuned.why, why)
+    return model, reporting(facts, chosen, tuned.why)
 
 
 def forage(run: Run, data: Dataset, params: RbfoPsvmParams) -> Tuned:
@@ -58,7 +64,7 @@ def forage(run: Run, data: Dataset, params: RbfoPsvmParams) -> Tuned:
     run, search = run.scope("tune"), Search(data, params, FITNESS_WEIGHT)
     with run.timed(TIME_SHARE) as timed:
         if rows := search.begin(draw_pool(run, data, pool_rows(data))):
-            split = Split.of(rows, rows, 1 + rows // 5)._replace(folds=1)
+            split = Split.of(rows, rows, rows)._replace(folds=1)
             box = [[end] * len(search_box(data, params)[0]) for end in RANGE]
             [first] = run.map("scatter", scatter, [{"box": box, "bacteria": params.bacteria, "even": False}])
             for dispersal in range(1, params.dispersals + 1):

@@ -17,6 +17,7 @@ from margrave.workers.trials import Split, compare_trials, try_features
 POOL_ROWS, HELD_ROWS = 10_000, 4000
 TIME_SHARE = 0.3
 NEIGHBOURS = 10
+LEAST_PROBES, PROBE_CELLS = 2000, 10**10
 PENALTIES = (0.0, 0.1, 1.0)
 EVIDENCE = 2.0
 """The standard errors by which fewer features must beat all of them."""
@@ -39,7 +40,7 @@ def select_features(run: Run, data: Dataset, params: SvmParams) -> Selection:
     run = run.scope("features")
     everything = {"select_features": False, "features_kept": None}
     with run.timed(TIME_SHARE) as timed:
-        pool = draw_pool(run, data, max(POOL_ROWS, params.relief_rows))
+        pool = draw_pool(run, data, max(POOL_ROWS, _probes(data, params)))
         weights = mi_relief(run, data, params, pool)
         timed.progress(0.3)
         features, kept, penalty = weights.facts["features"], params.features_kept, params.relief_penalty
@@ -67,7 +68,7 @@ def mi_relief(run: Run, data: Dataset, params: SvmParams, pool: Stored) -> Store
     chunks, k = [{"chunk": chunk} for chunk in data.chunks], params.relief_neighbours or NEIGHBOURS
     extents = run.map("extent", relief.measure_extent, chunks)
     call = {"pool": pool["pool"], "extents": [own["extent"] for own in extents if own.parts]}
-    [sampled] = run.map("probes", relief.choose_probes, [call], count=params.relief_rows, per_probe=data.classes * k)
+    [sampled] = run.map("probes", relief.choose_probes, [call], count=_probes(data, params), per_probe=data.classes * k)
     probes = sampled["probes"]
     found = run.map("neighbours", relief.find_neighbours, chunks, probes=probes, classes=data.classes, k=k)
     call = {"found": [own["neighbours"] for own in found], "probes": probes}
@@ -84,7 +85,7 @@ def _validate(run: Run, data: Dataset, params: SvmParams, pool: Stored, features
     split = Split.of(pool.facts["rows"], POOL_ROWS, HELD_ROWS)
     shared = {"pool": pool["pool"], "split": list(split)}
     folds = [
-        {"fold": fold, "count": params.relief_rows, "k": params.relief_neighbours or NEIGHBOURS}
+        {"fold": fold, "count": _probes(data, params), "k": params.relief_neighbours or NEIGHBOURS}
         for fold in range(split.folds)
     ]
     weights = run.map("folds", relief.weigh_fold, folds, **shared, **_classes(data, params))
@@ -117,6 +118,11 @@ def _validate(run: Run, data: Dataset, params: SvmParams, pool: Stored, features
             kept, why = features, f"{theirs} of held-out rows right, and {ours} with the best {kept:,} is no sure gain"
     run.discard([*weights, *tried.values()])
     return kept, penalty, why
+
+
+def _probes(data: Dataset, params: SvmParams) -> int:
+    """More where they are cheap: each costs a pass over the table."""
+    return params.relief_rows or min(max(PROBE_CELLS // (data.rows * (data.features + 8)), LEAST_PROBES), POOL_ROWS)
 
 
 def _classes(data: Dataset, params: SvmParams) -> dict[str, Any]:

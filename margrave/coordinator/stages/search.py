@@ -31,8 +31,8 @@ class Search:
     params: SvmParams
     weight: float
     """lambda."""
-    evidence: float | None = None
-    """The standard errors by which the swarm must beat the given C and gamma. With None they are not tried."""
+    wary: bool = False
+    """Whether the given C and gamma are tried too, and stay unless they are clearly beaten."""
     pool: Stored | None = None
     split: Split | None = None
     merged: Stored | None = None
@@ -41,6 +41,11 @@ class Search:
     """The trial of the given C and gamma on the present split, if there is one."""
     fits: int = 0
     path: str = ""
+
+    @property
+    def accuracy(self) -> float:
+        """The leader's, on held-out rows."""
+        return self.merged.facts.get("accuracy", 0.0) if self.merged else 0.0
 
     def begin(self, pool: Stored) -> int:
         """Returns the pool's rows, or 0 if they are too few."""
@@ -56,7 +61,7 @@ class Search:
             self._call(setting, self.trials[origin]["start"] if self.trials else None)
             for setting, origin in zip(moved.facts["settings"], moved.facts["origins"], strict=True)
         ]
-        calls += [self._call([], None)] if fresh and self.evidence is not None else []
+        calls += [self._call([], None)] if fresh and self.wary else []
         scored = run.map("score", try_setting, calls, pool=self.pool["pool"], split=list(split))
         trials, given = scored[:count], scored[count:] if fresh else self.given
         call = {
@@ -87,10 +92,10 @@ class Search:
         chosen = _named(facts["leader"])
         best = " and ".join(f"{name} = {value:g}" for name, value in chosen.items())
         why = f"Chose {best}, the best of {self.fits} tries: {facts['accuracy']:.2%} of held-out rows right"
-        if self.evidence is not None:
+        if self.wary:
             (gain, error), theirs = facts["advantage"], self.given[0].facts["accuracy"]
             why += f", against {theirs:.2%} untuned"
-            if gain <= self.evidence * error + 1e-12:
+            if not clearly_better(gain, error):
                 chosen, why = {}, f"Kept the given C and gamma, with {theirs:.2%} of held-out rows right"
                 why += f": the best of {self.fits} tries, {best}, had {facts['accuracy']:.2%}"
         run.note(self.path.removeprefix(run.path), why=f"{why}.")
@@ -98,6 +103,12 @@ class Search:
 
     def _call(self, setting: list[float], start: Ref | None) -> dict[str, Any]:
         return {"problem": pose(self.data, replace(self.params, **_named(setting))).to_json(), "start": start}
+
+
+def clearly_better(gain: float, error: float) -> bool:
+    """The best of many tries looks better than it is. So it must lead by half a standard error, and must not be half a
+    point behind even if it was flattered by one and a half."""
+    return gain - 0.5 * error > 1e-12 and gain - 1.5 * error > -0.005
 
 
 def _named(setting: list[float]) -> Facts:

@@ -22,8 +22,8 @@ FITNESS_WEIGHT = 0.99
 """lambda."""
 STEP = (2.5, 1.2)
 """SS_max and SS_min, in doublings."""
-EVIDENCE = 0.5
-"""The standard errors by which the swarm must beat the given setting."""
+WORTH_A_STEP = 0.002
+"""The last generation, whose fits are the dear ones, ends once it gains less accuracy than this."""
 
 
 class Generation(NamedTuple):
@@ -45,13 +45,13 @@ GENERATIONS = (
 
 def tune(run: Run, data: Dataset, params: SvmParams) -> Tuned:
     """Search for C and gamma. The swarm shrinks as its fits grow dearer."""
-    run, search = run.scope("tune"), Search(data, params, FITNESS_WEIGHT, EVIDENCE)
+    run, search = run.scope("tune"), Search(data, params, FITNESS_WEIGHT, wary=True)
     with run.timed(TIME_SHARE) as timed:
         rows = search.begin(draw_pool(run, data, pool_rows(data)))
         plan = list(_plan(params.tune_fits, rows, data.classes)) if rows else []
         total, done = sum(bacteria * steps * _cost(split) for bacteria, steps, split in plan), 0.0
         for generation, (bacteria, steps, split) in enumerate(plan, 1):
-            size = step_size(*STEP, generation, len(plan))
+            size, best = step_size(*STEP, generation, len(plan)), []
             for step in range(1, steps + 1):
                 here = run.scope("generation", generation).scope("step", step)
                 if not search.merged:
@@ -63,6 +63,9 @@ def tune(run: Run, data: Dataset, params: SvmParams) -> Tuned:
                     a = randomness(step, steps + 1)
                     search.step(here, split, swim, swarm=search.merged["state"], size=size, a=a)
                 timed.progress((done := done + bacteria * _cost(split)) / total)
+                best.append(search.accuracy)
+                if generation == len(plan) and _stalled(best, patience=max(1, steps // 3)):
+                    break
     return search.conclude(run)
 
 
@@ -98,6 +101,10 @@ def _plan(fits: int, pool: int, classes: int) -> Iterator[tuple[int, int, Split]
             split = Split.of(pool, rows, generation.held)
             yield bacteria, steps, split if rows < pool / 2 else Split.of(pool, pool, GENERATIONS[-1].held)
             spent += bacteria * steps
+
+
+def _stalled(best: list[float], patience: int) -> bool:
+    return len(best) > patience and best[-1] - best[-1 - patience] < WORTH_A_STEP
 
 
 def _cost(split: Split) -> float:

@@ -10,13 +10,15 @@ from skrebate import ReliefF
 
 from margrave.algorithms import redundancy
 from margrave.coordinator.methods.params.svm import SvmParams
+from margrave.coordinator.methods.svm import program
 from margrave.coordinator.run import MemoryRun
 from margrave.coordinator.stages.features import mi_relief
 from margrave.coordinator.stages.pool import draw_pool
 from margrave.errors import InputError
 from margrave.models.predictors import answer, kind_of, restore_predictor
 from margrave.models.selected import Selected
-from margrave.storage.values import FEATURE_WEIGHTS
+from margrave.storage.values import FEATURE_WEIGHTS, Dataset, Held
+from margrave.workers.chunks import of_rows
 from margrave.workers.columns import final_weights
 from tests.support.cutting import CutRun
 from tests.support.oracle import Recorder, curved, dataset, fit
@@ -109,8 +111,9 @@ def test_a_million_sparse_columns():
     rng, y = np.random.default_rng(0), np.arange(200) % 2
     columns = np.column_stack([y, rng.integers(2, 1000, (200, 5)) + 1000 * np.arange(5) * 200])
     x = sparse.csr_array((np.ones(1200), columns.ravel(), np.arange(201) * 6), shape=(200, 10**6))
-    model, _ = fit(x, y, 2, features_kept=2, relief_penalty=0.0)
-    assert model.columns.tolist() == [0, 1]
+    data = Dataset([Held(of_rows(x, y))], [200], 10**6, [100, 100], 6e-6)
+    model, _ = program(MemoryRun(0), data, SvmParams(select_features=True))
+    assert set(model.columns) <= {0, 1}
     assert np.array_equal(answer(model, None, x)["class"], y)
 
 

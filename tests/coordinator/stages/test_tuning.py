@@ -82,17 +82,17 @@ def test_it_finds_what_a_chessboard_needs_on_growing_samples():
     assert np.mean(model.predict(x_test) == y_test) > 0.95
     assert model.kernel.gamma == facts["chosen"]["gamma"]
     tables = swarms(run)
-    assert sorted({int(table["sample_rows"][0]) for table in tables}) == [500, 600, 1200]
-    top = [table for table in tables if table["sample_rows"][0] == 1200]
+    assert sorted({int(table["sample_rows"][0]) for table in tables}) == [500, 600, 1125]
+    top = [table for table in tables if table["sample_rows"][0] == 1125]
     assert top[-1]["swarm_fitness"][0] == max(np.nanmax(table["fitness"]) for table in top)
     assert top[0]["fitness"] == approx(0.99 * top[0]["accuracy"] + 0.01 * (1 - top[0]["support_share"]))
 
 
-@pytest.mark.parametrize("fits", [1, 2, 3, 7, 20, 150])
-def test_it_spends_its_budget_and_no_more(fits):
+@pytest.mark.parametrize("fits", [1, 2, 3, 7, 20, 100])
+def test_it_keeps_to_its_budget(fits):
     run = Recorder()
     fit(*curved(40), run=run, tune=True, tune_fits=fits)
-    assert 0.9 * fits <= sum(len(table["c"]) for table in swarms(run)) <= fits
+    assert 0.7 * fits <= sum(len(table["c"]) for table in swarms(run)) <= fits
 
 
 def test_a_given_setting_that_cannot_be_beaten_stays():

@@ -29,7 +29,7 @@ class SvmParams:
     tune_fits: int = option(80, "--tune-fits", "The most settings that the swarm may fit and score.", int)
     select_features: bool = option(False, *SELECT)
     features_kept: int | None = option(None, "--features-kept", "Keep this many features; else it is chosen.", int)
-    relief_rows: int = option(2000, "--relief-rows", "r: the rows that Relief samples.", int)
+    relief_rows: int | None = option(None, "--relief-rows", "The rows that Relief samples; else 2,000 or more.", int)
     relief_neighbours: int | None = option(None, "--relief-neighbours", "Relief's neighbours a class; else 10.", int)
     relief_penalty: float | None = option(None, "--relief-penalty", "Redundancy's weight; else it is chosen.", float)
 
@@ -46,7 +46,7 @@ class SvmParams:
             "class_weight": (self.class_weight in (None, "balanced"), "balanced, or left out"),
             "tune_fits": (whole(self.tune_fits, 1), "a whole number from 1 up"),
             "features_kept": (self.features_kept is None or whole(self.features_kept, 1), "a whole number from 1 up"),
-            "relief_rows": (whole(self.relief_rows, 1), "a whole number from 1 up"),
+            "relief_rows": (self.relief_rows is None or whole(self.relief_rows, 1), "a whole number from 1 up"),
             "relief_neighbours": (neighbours is None or whole(neighbours, 1, 1000), "a whole number from 1 to 1,000"),
             "relief_penalty": (penalty is None or (finite(penalty) and penalty >= 0), "a finite number from 0 up"),
         }
