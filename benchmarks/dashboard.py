@@ -2,8 +2,8 @@
 
     python -m benchmarks.dashboard [JOB]
 
-The job is a real fit on many chunks, or one of your ledger's. Each time is from the request to the first frame after
-the last chart is drawn.
+The job is a real fit on many chunks, or one of your ledger's. Each visit is made by a new browser, with nothing
+cached. Times are medians, from the request.
 """
 
 import os
@@ -11,6 +11,7 @@ import re
 import statistics
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from margrave.storage import queries
@@ -18,7 +19,7 @@ from margrave.storage.site import Site
 from tests.support.browser import DRAWN, chromium
 from tests.support.cluster import Cluster, write_rings
 
-REPEATS = 5
+REPEATS = 3
 _WATCH = f"""
 new MutationObserver((_, observer) => {{
   if (document.readyState === "loading" || !document.querySelector(".main-svg") || !({DRAWN})) return;
@@ -28,24 +29,28 @@ new MutationObserver((_, observer) => {{
 """
 
 
-def measure(cluster, job_id):
-    url = re.search(r"http://\S+", cluster.start("dashboard", "--port", 0).wait_for("http://").text)[0]
+def visit(url, job_id, from_list):
+    """The seconds until the page is served, shown, and has its charts."""
     with chromium() as browser:
         browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": _WATCH})
-        for title, cached in ("empty cache", False), ("filled cache", True):
-            times = []
-            for _ in range(REPEATS):
-                browser.open(url)
-                if not cached:
-                    browser.execute_cdp_cmd("Network.clearBrowserCache", {})
-                browser.get(f"{url}jobs/{job_id}")
-                opened = browser.wait_for("window.opened")
-                served = browser.value("performance.getEntriesByType('navigation')[0].responseEnd")
-                times.append((opened / 1000, served / 1000))
-            opened, served = map(statistics.median, zip(*times, strict=True))
-            print(
-                f"{title}: open after {opened:.2f} s (median), {max(times)[0]:.2f} s (most); served in {served:.2f} s"
-            )
+        if from_list:
+            browser.open(url)
+            browser.wait_for("!!window.Plotly")
+        else:
+            time.sleep(1.5)  # the browser itself is still starting
+        browser.get(f"{url}jobs/{job_id}")
+        drawn = browser.wait_for("window.opened")
+        served = browser.value("performance.getEntriesByType('navigation')[0].responseEnd")
+        shown = browser.value("performance.getEntriesByName('first-contentful-paint')[0].startTime")
+    return served / 1000, shown / 1000, drawn / 1000
+
+
+def measure(cluster, job_id):
+    url = re.search(r"http://\S+", cluster.start("dashboard", "--port", 0).wait_for("http://").text)[0]
+    for title, from_list in ("from the list of jobs", True), ("by its address", False):
+        times = [visit(url, job_id, from_list) for _ in range(REPEATS)]
+        served, shown, drawn = map(statistics.median, zip(*times, strict=True))
+        print(f"{title}: served in {served:.2f} s, text shown in {shown:.2f} s, charts drawn in {drawn:.2f} s")
 
 
 def main():

@@ -12,6 +12,7 @@ from margrave.algorithms.pairs import class_pairs
 from margrave.algorithms.rows import Array, Arrays
 from margrave.coordinator.jobs import load_model
 from margrave.errors import MargraveError
+from margrave.storage import details
 from margrave.storage.blobs import BlobRef
 from margrave.storage.site import Site
 from margrave.storage.values import CLASS_VECTORS, FEATURE_WEIGHTS, SUPPORT
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 LAYER = re.compile(r"(?:^|/)layer-(\d+)")
 """Finds the layer of a forest in a round's path."""
+_SELECTION = "features/choose"
 _BLOCK = 2**17
 
 
@@ -41,9 +43,17 @@ class Names:
         """A column's name, ``column=category``, or a LIBSVM index. A layer's features are not the table's."""
         if LAYER.search(path) or (encoding := self._encoding) is None:
             return None
+        if _SELECTION not in path and (kept := self._selections.get(_fit_of(path))) is not None:
+            index = int(kept[index])  # the stage saw only the features that --select-features kept
         if encoding.first_index is not None:
             return f"index {index + encoding.first_index}"
         return self._features[index] if index < len(self._features) else None
+
+    @cached_property
+    def _selections(self) -> dict[str, Array]:
+        parts = details.list_parts(self._site.database, self._job.id, FEATURE_WEIGHTS)
+        weights = {_fit_of(own["path"]): self._site.load(own["ref"]) for own in parts if _SELECTION in own["path"]}
+        return {fit: np.sort(table["feature"][table["kept"]]) for fit, table in weights.items()}
 
     @cached_property
     def _features(self) -> list[str]:
@@ -83,6 +93,11 @@ def tables(site: Site, job_id: str, parts: Iterable[Record]) -> Iterator["pa.Tab
                 known = [names.feature(part["path"], index) for index in block["feature"].tolist()]
                 columns["feature_name"] = pa.array(known, pa.string())
             yield pa.table(columns)
+
+
+def _fit_of(path: str) -> str:
+    """Empty for the model's own fit; otherwise the fold of its calibration."""
+    return path.split("/")[1] if path.startswith(details.CALIBRATION) else ""
 
 
 def _as_in_sql(column: Array) -> Array:

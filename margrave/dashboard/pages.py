@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cache
+from importlib import import_module
 from importlib.resources import files
 from typing import Any
 
@@ -36,6 +37,14 @@ _templates.filters.update(
     {name: getattr(wording, name) for name in ("count", "duration", "figure", "figures", "local_time")},
     json=lambda value: json.dumps(value, separators=(",", ":"), allow_nan=False),
 )
+
+
+def warm_up() -> None:
+    """Do now what would hold up the first page."""
+    import_module("margrave.storage.model_file")  # for the names of features
+    _map_styles()
+    for name in _templates.list_templates():
+        _templates.get_template(name)
 
 
 def render(template: str, **values: Any) -> str:

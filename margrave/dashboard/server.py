@@ -86,5 +86,6 @@ def serve(site: Site, host: str, port: int, announce: Callable[[str, bool], None
         hosts = ["localhost", "127.0.0.1", "[::1]", name.lower()] if private else None
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request has to wait
         server = waitress.create_server(create_app(site, hosts), sockets=[listener], max_request_body_size=1024)
+        pages.warm_up()
         announce(f"http://{name}:{port}/", private)
         server.run()

@@ -132,3 +132,12 @@ def test_feature_names_outlive_the_dataset(cli, home, tmp_path):
     assert names() > set(COLUMNS[:3])
     (home / "blobs/models").rename(tmp_path / "models")
     assert names() == {None}
+
+
+def test_a_stage_after_feature_selection_names_the_features_that_it_saw(cli, tmp_path):
+    table = pd.read_csv(write_hostile(tmp_path))
+    table[[*COLUMNS[::-1], "label"]].to_csv(tmp_path / "reversed.csv", index=False)
+    options = ("--method", "giesvm", "--features-kept", 2, "--json")
+    job = json.loads(cli("train", tmp_path / "reversed.csv", *options).stdout)["job"]
+    rows = json.loads(cli("show", job, "nc/weights", "--json").stdout)
+    assert [(row["feature"], row["feature_name"]) for row in rows] == [(0, COLUMNS[1]), (1, COLUMNS[0])]

@@ -71,10 +71,10 @@ def test_names_stay_text_in_the_dashboard_and_in_a_report(cluster, browser, cli,
     job = json.loads(cli("train", path, *options).stdout)["job"]
     assert cli("report", job, "-o", tmp_path / "report.html").exit_code == 0
 
-    def assert_inert(scripts):
+    def assert_inert():
         assert browser.value("window.hacked") is None
         assert browser.texts("main script, main img, main svg a") == []
-        assert len(browser.texts("script")) == scripts
+        assert len(browser.texts("script")) == 2
         assert browser.complaints() == []  # so it was not the policy that saved the page
         fetched = browser.value("performance.getEntriesByType('resource').map(entry => entry.name)")
         assert all(address.startswith(url) for address in fetched)
@@ -82,7 +82,8 @@ def test_names_stay_text_in_the_dashboard_and_in_a_report(cluster, browser, cli,
 
     browser.open(url)
     assert "script><script>.csv" in browser.texts("#jobs td")
-    assert_inert(1)
+    browser.wait_for("!!window.Plotly")
+    assert_inert()
     pages = []
     for address in f"{url}jobs/{job}", (tmp_path / "report.html").as_uri():
         browser.open(address)
@@ -94,7 +95,7 @@ def test_names_stay_text_in_the_dashboard_and_in_a_report(cluster, browser, cli,
         )
         assert browser.wait_for("document.querySelector('.hovertext tspan')?.textContent") in (SCRIPT, LINK)
         assert browser.texts("#swarm .point")
-        assert bool(assert_inert(2)) == address.startswith("http")
+        assert bool(assert_inert()) == address.startswith("http")
         pages.append(browser.texts("h2, td, dd"))
 
         # The second line of defence: a script that did get in would not run.

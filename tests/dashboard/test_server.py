@@ -59,7 +59,7 @@ def test_workers_and_failures_are_shown_as_text(site, client):
     assert SCRIPT not in overview.text + job.text
     assert "north worker 9.9 3 0" in words(overview)
     assert "dead" not in words(overview)
-    for expected in f"no storage {SCRIPT}", "the end", "shaky, task 0 test Lost 2 attempts":
+    for expected in f"no storage {SCRIPT}", "the end", "shaky, task 0", "test Lost 2 attempts":
         assert expected in words(overview)
     for expected in "broken, task 0", f"bad {SCRIPT}", "the end", f"margrave resume {run.job.id}":
         assert expected in words(job)
@@ -159,3 +159,12 @@ def test_a_forest_shows_its_accuracy_by_layer(site, client, cli, tmp_path):
     assert (curve["y"], ring["x"], ring["y"]) == (job["layer_scores"], [job["layers"]], [job["score"]])
     assert job["choices"]
     assert all(choice in words(page) for choice in job["choices"])
+
+
+def test_a_prediction_and_a_job_without_rounds_have_pages(site, client, cli, tmp_path):
+    path = write_rings(tmp_path / "rings.csv", 100)
+    cli("train", path, "-o", tmp_path / "model")
+    cli("predict", tmp_path / "model", path, "-o", tmp_path / "out.csv", "--job")
+    [job] = [job["job"] for job in queries.list_jobs(site.database) if job["kind"] == "predict"]
+    assert re.search(f"predict {job} done .* Rows 100 .* Tasks by worker", words(client.get(f"/jobs/{job}")))
+    assert "It is waiting for a coordinator" in words(client.get(f"/jobs/{cli('submit', path).stdout.strip()}"))

@@ -6,9 +6,9 @@ const plotlyAddress = document.currentScript.dataset.plotly;
 const sources = new WeakMap([...main.children].map((section) => [section, section.outerHTML]));
 let plotly;
 
-// A report has Plotly inside it. The dashboard fetches it for the first chart.
+// A report has Plotly inside it. The dashboard shows its text first, and then fetches Plotly.
 function loadPlotly() {
-  plotly ??= window.Plotly ?? new Promise((resolve, reject) => {
+  plotly ??= !plotlyAddress || new Promise((resolve, reject) => {
     const script = Object.assign(document.createElement("script"), { src: plotlyAddress, onload: resolve });
     script.onerror = (error) => {
       plotly = null;
@@ -77,4 +77,5 @@ async function follow() {
   }
 }
 
-drawCharts().finally(follow);
+// A page without charts loads Plotly too: the browser keeps the compiled code, which is most of a job page's time.
+addEventListener("load", () => setTimeout(() => Promise.all([drawCharts(), loadPlotly()]).finally(follow)));
