@@ -71,7 +71,7 @@ def compare(
             say(f"Fitting {name}")
             comparison.measure(name, True, fit)
         # Without its test rows a job does nothing but fit, and so can be timed.
-        job = {"seed": spec.seed, "source": ", ".join(spec.paths), "time_limit": time_limit}
+        job: dict[str, Any] = {"seed": spec.seed, "source": ", ".join(spec.paths), "time_limit": time_limit}
         untested = replace(prepared, test=None)
         for name, own in params.items():
             comparison.warm_up(name, own)
@@ -114,12 +114,12 @@ def _show(report: Record) -> None:
     click.echo(f"The {METRICS[report['metric']]} on {count(report['test_rows'], 'test row')}, with its 95% interval\n")
     print_table(
         report["models"],
-        "model score interval fit_seconds megabytes rows_per_second job note",
+        "model score interval fit_seconds kilobytes rows_per_second job note",
         False,
         score=cell("score", "{:.4f}"),
         interval=cell("interval", "{0[0]:.4f} to {0[1]:.4f}"),
         fit_seconds=cell("seconds", "{:.2f}"),
-        megabytes=lambda model: f"{model['bytes'] / 1e6:.3f}" if "bytes" in model else None,
+        kilobytes=lambda model: f"{model['bytes'] / 1e3:,.1f}" if "bytes" in model else None,
         rows_per_second=cell("rows_per_second", "{:,.0f}"),
         job=cell("job", "{}"),
         note=lambda model: model.get("error") or model["note"] or "",

@@ -56,7 +56,7 @@ class Seating:
             # A task is kept for its worker until it should have ended. Without times, the plan is only a preference.
             kept = kept if timed is None else (ends + _GRACE_SECONDS).tolist()
         turns = sorted(task.turn for task in waiting)
-        self._tasks.seat([Seat(task.id, *seat) for task, *seat in zip(waiting, turns, owners, kept, strict=True)])
+        self._tasks.seat([*map(Seat, (task.id for task in waiting), turns, owners, kept)])
         return True
 
     def _is_due(self, waiting: int, unfinished: int, workers: Sequence[Record]) -> bool:

@@ -33,8 +33,8 @@ def submit(
     started = time.monotonic()
     mark = fingerprint(spec)
     prepared = read_dataset(site, spec, mark, tell)
-    read = {"seconds": time.monotonic() - started, "inputs": {"spec": spec.to_json(), "fingerprint": mark}}
-    return add_job(site, prepared, method, params, seed=spec.seed, source=", ".join(spec.paths), **read, **how)
+    how |= {"seconds": time.monotonic() - started, "inputs": {"spec": spec.to_json(), "fingerprint": mark}}
+    return add_job(site, prepared, method, params, seed=spec.seed, source=", ".join(spec.paths), **how)
 
 
 def read_dataset(site: Site, spec: DataSpec, mark: str, tell: Callable[[str], None]) -> Prepared:

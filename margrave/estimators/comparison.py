@@ -78,7 +78,7 @@ class Comparison:
         scored = [entry for entry in self._entries if entry.predicted is not None]
         predictions = [entry.predicted for entry in self._entries if entry.predicted is not None]
         scores = Scores(truth, predictions, metric, self._classes, self._seed)
-        records = []
+        records: list[Facts] = []
         for at, entry in enumerate(scored):
             score = scores.of(at)
             records.append(entry.record | {"score": score.value, "interval": [score.low, score.high]})
@@ -89,23 +89,29 @@ class Comparison:
 
 
 def judge(records: Sequence[Facts], ranking: Sequence[int], scores: Scores, metric: str) -> Facts:
-    """A method wins only if it is clearly ahead of every simpler model. Of those that are level, the quickest wins."""
-    best, title = ranking[0], METRICS[metric]
-    level = [at for at in ranking if at == best or scores.lead(best, at).low <= 0]
-    winner = min(level, key=lambda at: (not records[at]["simpler"], records[at]["seconds"]))
-    simpler, name = records[winner]["simpler"], records[winner]["model"]
-    rival = next((at for at in ranking if records[at]["simpler"] != simpler), None)
-    if rival is None:
-        verdict = "None of Margrave's methods could be fitted."
+    """A method wins only if it is clearly ahead of the best simpler model. Of those that are level, the quickest."""
+    plain = next(at for at in ranking if records[at]["simpler"])
+    methods = [at for at in ranking if not records[at]["simpler"]]
+    simple = records[plain]["model"]
+    if not methods:
+        return {"winner": simple, "simpler_wins": True, "verdict": "None of Margrave's methods could be fitted."}
+
+    def gap(first: int, second: int) -> str:
+        lead = scores.lead(first, second)
+        return f"{lead.value:.4f} in {METRICS[metric]} (95% interval {lead.low:.4f} to {lead.high:.4f})"
+
+    best, name = methods[0], records[methods[0]]["model"]
+    level = [at for at in methods if scores.lead(at, plain).low > 0 and scores.lead(best, at).low <= 0]
+    winner = min(level, key=lambda at: records[at]["seconds"], default=plain)
+    if level:
+        verdict = (
+            f"Take {records[winner]['model']}: it leads the best simpler model, {simple}, by {gap(winner, plain)}."
+        )
+        verdict += f" It is quicker to fit than {name}, and not clearly worse." if winner != best else ""
+    elif records[plain]["score"] == records[best]["score"]:
+        verdict = f"A simpler model wins: {simple} scores as high as the best of Margrave's methods, {name}."
+    elif records[plain]["score"] > records[best]["score"]:
+        verdict = f"A simpler model wins: {simple} leads the best of Margrave's methods, {name}, by {gap(plain, best)}."
     else:
-        lead, other = scores.lead(winner, rival), records[rival]["model"]
-        gap = f"{lead.value:+.4f} in {title}, 95% interval {lead.low:+.4f} to {lead.high:+.4f}"
-        if not simpler:
-            verdict = f"Take {name}. Against the best simpler model, {other}, it has {gap}."
-        elif lead.low > 0:
-            verdict = f"A simpler model wins: {name} beats the best of Margrave's methods, {other} ({gap})."
-        else:
-            verdict = f"A simpler model wins: {name} is as good as {other}, as far as these rows can tell ({gap})."
-        if not simpler and winner != best:
-            verdict += f" It is quicker to fit than {records[best]['model']}, and not clearly worse."
-    return {"winner": name, "simpler_wins": simpler, "verdict": verdict}
+        verdict = f"A simpler model will do: {name} leads {simple} by only {gap(best, plain)}, which may be chance."
+    return {"winner": records[winner]["model"], "simpler_wins": not level, "verdict": verdict}

@@ -1,11 +1,12 @@
 """A plain SVM, and rows for it, in LIBSVM's text formats. docs/libsvm.md says what is written, and why."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
-import orjson
 from scipy import sparse
 
 from margrave.algorithms.pairs import class_pairs, slot
@@ -31,7 +32,8 @@ _BLOCK_CELLS = 2**20
 def save(model: Model, path: str | os.PathLike[str]) -> list[str]:
     """Write the model, and beside it PATH.range and PATH.labels where they are needed. Returns notes for its user."""
     svm, encoding, path = _plain_svm(model), model.encoding, os.fspath(path)
-    files, notes = {path: _model_lines(model, svm)}, []
+    files: dict[str, Iterable[str]] = {path: _model_lines(model, svm)}
+    notes = []
     scaling, shown = encoding.scaling, redact(path)
     if any(column.kind != NUMBER for column in encoding.columns):
         notes.append("The model reads encoded categories or dates. Write rows for svm-predict with `margrave encode`.")
@@ -39,11 +41,11 @@ def save(model: Model, path: str | os.PathLike[str]) -> list[str]:
         files[f"{path}.range"] = _range_lines(encoding)
         notes.append(f"The model reads scaled rows. Write them with `margrave encode` or `svm-scale -r {shown}.range`.")
     if _whole_numbers(encoding.labels.names) is None:
-        files[f"{path}.labels"] = [orjson.dumps(dict(enumerate(encoding.labels.names)), option=_READABLE).decode()]
+        files[f"{path}.labels"] = [json.dumps(dict(enumerate(encoding.labels.names)), indent=2, ensure_ascii=False)]
         notes.append(f"LIBSVM's labels are whole numbers. {shown}.labels has the class that each stands for.")
     if model.calibration and svm.classes > 2:
         notes.append("The model predicts the most probable class, for which svm-predict needs `-b 1`.")
-    if len(files) > 1 and os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113
+    if len(files) > 1 and (path.startswith("/dev/std") or (Path(path).exists() and not Path(path).is_file())):
         raise InputError(f"this model needs files beside it, so {shown} must be a regular file")
     for name in files:
         check_output(name)
@@ -69,14 +71,12 @@ def save_rows(model: Model, blocks: Iterable[tuple[Rows, Array | None]], path: s
     return count
 
 
-_READABLE = orjson.OPT_INDENT_2 | orjson.OPT_NON_STR_KEYS
-
-
 def _plain_svm(model: Model) -> Svm:
     if type(model.predictor) is not Svm:
         raise InputError(
             f"LIBSVM's format holds one plain SVM on all features, and this model is of the kind "
-            f"{kind_of(model.predictor)!r}. Train with --method svm or cascade, and without --select-features"
+            f"{kind_of(model.predictor)!r}. --method svm or cascade gives one, "
+            "without --select-features and given the time to finish"
         )
     return model.predictor
 
@@ -110,8 +110,8 @@ def _model_lines(model: Model, svm: Svm) -> Iterator[str]:
     yield from (f"{name} {getattr(svm.kernel, name)}" for name in parameters)
     yield from (f"nr_class {svm.classes}", f"total_sv {len(classes)}")
     counts = np.bincount(classes, minlength=svm.classes)
-    for name, values in ({"rho": -bias, "label": _labels(model.encoding)} | curves | {"nr_sv": counts}).items():
-        yield f"{name} {_joined(values)}"
+    lists = {"rho": -bias, "label": np.array(_labels(model.encoding)), **curves, "nr_sv": counts}
+    yield from (f"{name} {_joined(values)}" for name, values in lists.items())
     yield "SV"
     order = np.argsort(classes, kind="stable")
     for at, cells in zip(order, _cells(vectors[order], model.encoding), strict=True):
@@ -151,13 +151,13 @@ def _whole_numbers(names: Sequence[str]) -> list[int] | None:
     try:
         numbers = [Decimal(name) for name in names]
         whole = {int(number) for number in numbers if abs(number) < 2**31 and number == int(number)}
-    except (InvalidOperation, ArithmeticError):
+    except ArithmeticError:
         return None
     return [*map(int, numbers)] if len(whole) == len(names) else None
 
 
-def _joined(values: Sequence[int] | Array) -> str:
-    return " ".join(map(str, np.asarray(values).tolist()))
+def _joined(values: Array) -> str:
+    return " ".join(map(str, values.tolist()))
 
 
 def _write(path: str, lines: Iterable[str]) -> None:

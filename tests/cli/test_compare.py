@@ -40,7 +40,7 @@ def test_it_says_when_a_simpler_model_wins_and_why_one_is_missing(cli, tmp_path,
     monkeypatch.setattr(baselines, "MOST_DENSE_CELLS", 100)
     result = cli("compare", tmp_path / "rows", "--method", "svm", "-C", 1e-4, "--metric", "mcc")
     assert "The MCC on 80 test rows" in result.stdout and "dense rows only" in result.stdout
-    assert "A simpler model wins: linear beats the best of Margrave's methods, svm" in result.stdout
+    assert "A simpler model wins: linear leads the best of Margrave's methods, svm" in result.stdout
 
 
 @pytest.mark.parametrize(("options", "cause"), [(["--holdout", 0], "no rows to test"), (["--xi", 1], "no option --xi")])
@@ -54,13 +54,14 @@ def test_a_wrong_call_is_refused(cli, tmp_path, options, cause):
     [
         ((200, 100, 99), "quick", "It is quicker"),
         ((200, 150, 100), "slow", "Take"),
-        ((101, 150, 100), "plain", "as good"),
+        ((101, 150, 100), "plain", "may be chance"),
     ],
 )
 def test_a_method_wins_only_by_a_clear_lead(errors, winner, words):
     truth = np.zeros(1000, int)
     scores = Scores(truth, [(np.arange(1000) < wrong).astype(int) for wrong in errors], "accuracy", 2, 0)
     records = [{"model": name, "simpler": not at, "seconds": at} for at, name in enumerate(["plain", "quick", "slow"])]
+    records = [record | {"score": scores.of(at).value} for at, record in enumerate(records)]
     verdict = judge(records, np.argsort(errors).tolist(), scores, "accuracy")
     assert verdict["winner"] == winner and words in verdict["verdict"]
 
