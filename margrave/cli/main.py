@@ -1,5 +1,7 @@
 """The entry point: finds the command, and turns errors into a line and an exit status."""
 
+import atexit
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -26,6 +28,9 @@ _MODULES = {
     "completion": ("completion",),
 }
 _HOMES = {command: module for module, commands in _MODULES.items() for command in commands}
+
+# Taking apart the libraries' objects at exit would be a quarter of a small command's time.
+atexit.register(gc.freeze)
 
 
 def _set_debug(context: click.Context, _: click.Parameter, debug: bool) -> None:
