@@ -1,14 +1,19 @@
 """Rounds that are cut by a time limit, and the model of a job that has not finished."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
 import margrave
+from margrave.algorithms.threads import Stopped
 from margrave.coordinator import schedule
+from margrave.coordinator.recorded import RecordedRun
 from margrave.coordinator.run import MemoryRun
+from margrave.coordinator.stages import patchwork
 from margrave.storage import queries
 from margrave.workers import toy
+from margrave.workers.execute import Runner
 from tests.support.cluster import write_rings
 from tests.support.toy_jobs import add_job, running
 
@@ -58,3 +63,91 @@ def test_a_job_that_has_not_begun_has_no_model(cli, tmp_path):
     result = cli("export", job_id, "-o", tmp_path / "model")
     assert result.exit_code == 2
     assert "no model" in result.stderr
+
+
+class Crash(BaseException):
+    pass
+
+
+def test_a_round_that_was_opened_too_late_stays_cut_after_a_crash(site, monkeypatch):
+    def late(run):
+        with run.timed() as timed:
+            run.map("late", toy.draw, [{}])
+        return timed.cut
+
+    def open_and_crash(*arguments, real=site.ledger.rounds.open):
+        real(*arguments)
+        raise Crash
+
+    job_id = add_job(site, inputs={"time_limit": 60})
+    with monkeypatch.context() as patch, running(site, job_id) as run, pytest.raises(Crash):
+        patch.setattr(site.ledger.rounds, "open", open_and_crash)
+        run.schedule.skip(61)
+        late(run)
+    with running(site, job_id) as run:
+        assert late(run)
+
+
+def test_a_holder_that_wakes_after_a_takeover_does_not_undo_a_cut(site):
+    def slow(run):
+        with run.timed() as timed:
+            run.map("slow", toy.draw, [{}])
+        return timed.cut
+
+    def freeze(*_):
+        site.ledger.jobs.release(first.job, 0)
+        second = RecordedRun(site, site.ledger.jobs.take(job_id, "second", 60, "threads"), None)
+        second.schedule.skip(61)
+        assert slow(second)
+        site.ledger.jobs.release(second.job, 0)
+
+    job_id = add_job(site, inputs={"time_limit": 60})
+    with pytest.raises(Stopped), running(site, job_id) as first:
+        first._executor.finish = freeze
+        slow(first)
+    with running(site, job_id) as run:
+        assert slow(run)
+
+
+def test_the_time_that_a_job_stood_cancelled_does_not_hurry_its_tasks(site):
+    worker, job_id = Runner(site), add_job(site, inputs={"time_limit": 60})
+
+    def work(count):
+        for _ in range(count):
+            worker.run(site.ledger.tasks.claim_next("worker", margrave.__version__, 60))
+
+    def take():
+        return site.ledger.jobs.take(job_id, "test", 60, "celery")
+
+    def ask(job, finish):
+        run = RecordedRun(site, job, SimpleNamespace(finish=finish))
+        with run.timed():
+            return run.map("ask", toy.is_hurried, [{}] * 3)
+
+    def stand(round_id, _):
+        site.ledger.rounds.allow(round_id, 0)
+        work(1)  # the worker now knows a deadline that has passed
+        site.ledger.jobs.cancel(job_id)
+        raise Crash
+
+    with pytest.raises(Crash):
+        ask(take(), stand)
+    site.ledger.jobs.requeue(job_id)
+    job = take()
+    work(1)  # before the holder has replayed as far as this round
+    assert [done.facts["late"] for done in ask(job, lambda *_: work(1))] == [True, False, False]
+
+
+def test_an_export_knows_the_patchwork_of_a_job_with_a_limit(cli, tmp_path, monkeypatch):
+    def until_the_exact_solve(run, *arguments, real=RecordedRun.map, **shared):
+        if not run.path.startswith("patchwork"):
+            raise KeyboardInterrupt
+        return real(run, *arguments, **shared)
+
+    monkeypatch.setattr(patchwork, "CLASS_ROWS", 20)
+    monkeypatch.setattr(RecordedRun, "map", until_the_exact_solve)
+    cli("train", write_rings(tmp_path / "rings.csv"), "--chunks", 2, "--time-limit", "1h", "-o", tmp_path / "never")
+    [job] = json.loads(cli("jobs", "--json").stdout)
+    result = cli("export", job["job"], "-o", tmp_path / "model")
+    assert (job["state"], result.exit_code) == ("cancelled", 0), result.stderr
+    assert margrave.load(tmp_path / "model").about["converged"] is False

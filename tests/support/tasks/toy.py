@@ -51,5 +51,9 @@ def dawdle(hurries: bool) -> Output:
     return Output()
 
 
+def is_hurried() -> Output:
+    return Output(facts={"late": hurried()})
+
+
 def make_part(part: str, arrays: dict) -> Output:
     return Output({part: {name: np.array(values) for name, values in arrays.items()}})
