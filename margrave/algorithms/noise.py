@@ -18,6 +18,8 @@ from margrave.algorithms.threads import serial_blas, spread
 
 BLOCK = 384
 """A row's neighbours are sought among this many rows, which are next to it in a k-d tree."""
+STRAY = 0.25
+"""With no more of a neighbourhood, a row's class has no centre there. Else two stray rows would excuse each other."""
 DENSE_SHARE = 0.02
 """Of a sparse block's cells in the columns that it uses, from which a dense product is faster."""
 
@@ -100,16 +102,17 @@ def _claimed(distances: Array, near: Array, labels: Array, costs: Array, scratch
     mass, to_rows, among = scratch[0], scratch[1], scratch[2]
     for i in range(len(near)):
         own = labels[i]
-        mass[own] = 0.0
+        mass[own] = total = 0.0
         for j in near[i]:
             mass[labels[j]] = to_rows[labels[j]] = among[labels[j]] = 0.0
         for j in near[i]:
             mass[labels[j]] += costs[j]
+            total += costs[j]
             to_rows[labels[j]] += costs[j] * distances[i, j]
             for k in near[i]:
                 if k < j and labels[k] == labels[j]:
                     among[labels[j]] += costs[j] * costs[k] * distances[j, k]
-        to_own = (to_rows[own] - among[own] / mass[own]) / mass[own] if mass[own] else np.inf
+        to_own = (to_rows[own] - among[own] / mass[own]) / mass[own] if mass[own] > STRAY * total else np.inf
         out[i] = False
         for j in near[i]:
             other = labels[j]

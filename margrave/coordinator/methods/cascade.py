@@ -7,6 +7,7 @@ from margrave.coordinator.run import Run
 from margrave.coordinator.schedule import Span
 from margrave.coordinator.stages.cascading import LITERAL, MOST_PASSES, QUICK, Cascade
 from margrave.coordinator.stages.preparation import prepared
+from margrave.coordinator.stages.rough import hedged
 from margrave.models.svm import Svm
 from margrave.storage.values import Dataset, Facts, Ref
 
@@ -55,4 +56,4 @@ def climb(cascade: Cascade, chunks: list[Ref], params: CascadeParams, timed: Spa
     cascade.feed_back(chunks, timed)
 
 
-program = prepared(fit)
+program = prepared(hedged(fit))

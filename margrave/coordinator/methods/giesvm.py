@@ -7,7 +7,7 @@ from margrave.coordinator.stages.cascading import Cascade
 from margrave.coordinator.stages.cleaning import choose_strength, profile, sift
 from margrave.coordinator.stages.posing import assemble, pose
 from margrave.coordinator.stages.preparation import prepared
-from margrave.coordinator.stages.rough import rough_fit
+from margrave.coordinator.stages.rough import hedged, rough_fit
 from margrave.models.bagged import BaggedSvm
 from margrave.models.svm import Svm
 from margrave.storage.values import Dataset, Facts, Ref
@@ -91,4 +91,4 @@ def _bag(
     return model, facts | {"converged": all(own.facts["converged"] for own in fits)}
 
 
-program = prepared(fit)
+program = prepared(hedged(fit))

@@ -10,6 +10,7 @@ from margrave.coordinator.methods.params.hsvm_knn import DISTANCES, WEIGHTINGS, 
 from margrave.coordinator.run import Run
 from margrave.coordinator.stages.cascading import Cascade
 from margrave.coordinator.stages.preparation import prepared
+from margrave.coordinator.stages.rough import hedged
 from margrave.models.svm import Svm
 from margrave.models.svm_knn import SvmKnn
 from margrave.storage.values import Dataset, Facts, Ref
@@ -74,4 +75,4 @@ def _validate(cascade: Cascade, held: Ref, params: HsvmKnnParams) -> tuple[Facts
     return rule, why
 
 
-program = prepared(fit)
+program = prepared(hedged(fit))

@@ -13,8 +13,8 @@ from margrave.workers.giesvm.fitting import try_strength
 from margrave.workers.giesvm.sifting import count_occurrences, find_centres, mark_noise, sum_classes, weigh_features
 
 BAGS = 9
-MARGINS = (1.0, 0.5)
-"""The gentlest cleaning first."""
+MARGINS = (0.9, 0.5)
+"""The gentlest cleaning first. At 1, noise would stay: an SVM that has learnt some of it is level at y f = -1."""
 LEAST_ROWS = 400
 TRIAL_ROWS, HELD_ROWS = (3000, 12_000), (10_000, 20_000)
 ERRORS = 2.0

@@ -57,6 +57,7 @@ def test_local_noise_is_nearer_to_a_heavier_classs_local_centre(form):
         for own in np.unique(y[near]):
             members = near[y[near] == own]
             away[own] = weights @ (np.average(x[members], 0, costs[members]) - row) ** 2
+        away[y[at]] = away[y[at]] if mass[y[at]] > mass.sum() / 4 else np.inf
         expected.append(np.any((mass > mass[y[at]] + costs[at]) & (away < away[y[at]])))
     assert 20 < sum(expected) < 150
     assert noise.far_from_local_centre(form(x), y, costs, weights, 9).tolist() == expected
