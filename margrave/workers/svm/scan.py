@@ -98,7 +98,7 @@ def _report(shard: Shard, number: int, plan: Guide, bias: Array, tol: float) -> 
     batches: dict[int, list[tuple[int, Array, Dual]]] = {batch: [] for batch in np.unique(plan.batch).tolist()}
     waiting = 0
     for pair, rows, dual in shard.duals():
-        waiting += np.count_nonzero((dual.coef == 0) & ((dual.high + dual.low) * (dual.residual - bias[pair]) > 0))
+        waiting += int(np.sum((dual.coef == 0) & ((dual.high + dual.low) * (dual.residual - bias[pair]) > 0)))
         least, most = plan.quota[number, pair]
         chosen, cover = _nominate(dual, bias[pair], least, most, tol)
         [norm] = precision.weight_norms(shard.points, rows[dual.coef != 0], Weights.single(dual.coef[dual.coef != 0]))
@@ -114,9 +114,7 @@ def _report(shard: Shard, number: int, plan: Guide, bias: Array, tol: float) -> 
         nominees = pack_sources(shard.rows, shard.ids, shard.order, where, pairs)
         parts[f"nominees-{batch}"] = nominees | fields | {"chunk": np.full(len(pairs), number, np.int32)}
     nominated = sum(len(rows) for entries in batches.values() for _, rows, _ in entries)
-    return Output(
-        parts, {"nominees": nominated, "coefficients": int(np.count_nonzero(shard.coef)), "waiting": int(waiting)}
-    )
+    return Output(parts, {"nominees": nominated, "coefficients": int(np.count_nonzero(shard.coef)), "waiting": waiting})
 
 
 def _nominate(dual: Dual, bias: float, least: int, most: int, tol: float) -> tuple[Array, int]:
