@@ -6,6 +6,7 @@ import signal
 from contextlib import ExitStack
 
 import pytest
+from selenium.webdriver.common.actions.action_builder import ActionBuilder
 
 from tests.support.browser import chromium
 from tests.support.cluster import Cluster, write_rings
@@ -48,11 +49,20 @@ def test_the_pages_follow_a_live_job_without_reloading(cluster, browser, tmp_pat
     assert "Time left" in browser.texts("#summary dt")
     browser.wait_for("JSON.stringify(document.querySelector('#timeline .chart').data ?? '').includes('running for')")
     assert not browser.texts("#scores")
+    area = "document.querySelector('#timeline .nsewdrag')"
+    left, top = browser.value(f"(({{x, y}}) => [x | 0, y | 0])({area}.getBoundingClientRect())")
+    drag = ActionBuilder(browser, duration=50)
+    drag.pointer_action.move_to_location(left + 20, top + 10).pointer_down()
+    drag.pointer_action.move_to_location(left + 400, top + 10).pointer_up()
+    drag.perform()
+    zoom = "(axis => !axis.autorange && axis.range)(document.querySelector('#timeline .chart').layout.xaxis)"
+    zoomed = browser.wait_for(zoom)
 
     cluster.set_traps({})
     job = cluster.result(training)
     browser.wait_for("document.querySelector('#summary .badge.done') && !document.querySelector('[data-figure]')")
     assert browser.value("window.stayed")
+    assert browser.value(zoom) == zoomed
     assert browser.texts("#scores td[class*=shade]") == [f"{rows:,}" for row in job["confusion"] for rows in row]
     assert browser.traces("convergence")[0]["y"][-1] == job["kkt_gap"]
     assert len(browser.texts("#timeline .bars .point")) == len(cluster.attempts())
