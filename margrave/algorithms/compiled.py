@@ -8,13 +8,14 @@ from numba import types
 from numba.core import cgutils, event
 from numba.extending import intrinsic
 
+from margrave import __version__
 from margrave.algorithms.clock import clock
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Without the GIL, so that threads share the cores and a worker's heartbeat goes on. Without numba's runtime, which
 # counts references to arrays with atomic operations at every call; so compiled code cannot allocate.
-_OPTIONS = {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 class _OffTheClock(event.Listener):
@@ -28,19 +29,28 @@ class _OffTheClock(event.Listener):
 event.register("numba:compile", _OffTheClock())
 
 
+def _jit(function: F, **options: Any) -> F:
+    # numba names its cache files after the function, and would keep them when an upgrade changes only what it calls.
+    function.__qualname__ += f"_{__version__}"
+    try:
+        return numba.njit(**_OPTIONS, **options, cache=True)(function)
+    except RuntimeError:  # no folder for the cache can be written
+        return numba.njit(**_OPTIONS, **options)(function)
+
+
 def compiled(function: F) -> F:
     """Compile on first use, and keep the machine code on disk."""
-    return numba.njit(**_OPTIONS)(function)
+    return _jit(function)
 
 
 def inlined(function: F) -> F:
     """Like ``compiled``, for a step of a hot loop: its code is put where it is called."""
-    return numba.njit(**_OPTIONS, forceinline=True)(function)
+    return _jit(function, forceinline=True)
 
 
 def compiled_sums(function: F) -> F:
     """Like ``compiled``, but sums may be reordered, which lets them vectorise."""
-    return numba.njit(**_OPTIONS, fastmath={"reassoc", "contract", "nsz"})(function)
+    return _jit(function, fastmath={"reassoc", "contract", "nsz"})
 
 
 @intrinsic(prefer_literal=True)
