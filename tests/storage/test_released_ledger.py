@@ -35,6 +35,7 @@ def before(database_url, home, monkeypatch):
         if target.dialect.name == "postgresql":
             copy_to_postgresql(old, connection)
         assert connection.scalar(sa.text("SELECT version_num FROM margrave_version")) == "0001"
+        connection.execute(sa.text("CREATE VIEW users_own AS SELECT job_id, row_id FROM support_sets"))
         return {name: read(connection, name) for name in (*TABLES[:-1], "support_sets")}
 
 
@@ -67,6 +68,7 @@ def test_every_row_stays_and_the_model_exports(before, cli, home):
         for name, rows in before.items():
             assert rows
             assert [{column: row[column] for column in rows[0]} for row in read(connection, name)] == rows
+        assert len(read(connection, "users_own")) == len(before["support_sets"])
 
     assert cli("export", DONE, "-o", home / "model").exit_code == 0
     support = json.loads(cli("show", DONE, "model", "--json").stdout)

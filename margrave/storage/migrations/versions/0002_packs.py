@@ -16,15 +16,14 @@ CREATE TABLE packs (
 );
 {storage}
 INSERT INTO packs SELECT task_id, attempt, 'support', entries FROM support_packs;
-DROP VIEW support_sets;
-DROP TABLE support_packs;
+{drop_view}
 ALTER TABLE jobs ADD COLUMN outlook JSON;
 ALTER TABLE jobs ADD COLUMN read_until {moment};
 ALTER TABLE rounds ADD COLUMN hurry_at {moment}
 """
 
 VIEW = """
-CREATE VIEW {view} AS
+{create} VIEW {view} AS
 SELECT tasks.job_id, rounds.number AS round, tasks.path, tasks.position, {columns}
 FROM tasks
 JOIN rounds ON rounds.id = tasks.round_id
@@ -50,6 +49,8 @@ SQLITE = {
     "id": "INTEGER",
     "moment": "DATETIME",
     "storage": "",
+    "drop_view": "DROP VIEW support_sets;",
+    "create": "CREATE",
     "entries": "json_each(packs.entries)",
     "field": "json_extract(entry.value, '$[{}]')",
     "shares": "CROSS JOIN json_each(entry.value) AS share",
@@ -61,6 +62,9 @@ POSTGRESQL = {
     "moment": "TIMESTAMP WITH TIME ZONE",
     # Compressing a large pack would take longer than the rest of its round.
     "storage": "ALTER TABLE packs ALTER COLUMN entries SET STORAGE EXTERNAL;",
+    # Replacing a view keeps the rights granted on it, and users' own views of it.
+    "drop_view": "",
+    "create": "CREATE OR REPLACE",
     "entries": "json_array_elements(CAST(packs.entries AS json))",
     "field": "CAST(entry.value ->> {} AS DOUBLE PRECISION)",
     "shares": "CROSS JOIN json_array_elements_text(entry.value) WITH ORDINALITY AS share (value, place)",
@@ -83,4 +87,5 @@ def upgrade() -> None:
             columns += [f"{words['class']} AS class", f"{words['share']} / NULLIF({total}, 0) AS probability"]
             join, condition = words["shares"], f"AND {words['class']} >= 0"
         fill = {"view": view, "part": part, "columns": ", ".join(columns), "join": join, "condition": condition}
-        op.execute(VIEW.format(**fill, entries=words["entries"]))
+        op.execute(VIEW.format(**fill, create=words["create"], entries=words["entries"]))
+    op.execute("DROP TABLE support_packs")
