@@ -60,7 +60,7 @@ class RecordedRun(Run):
         else:
             round_id = self._open(plan, calls)
         self._finished[plan.path] = (round_id, {})
-        if known and known.facts.get(CUT):
+        if known.facts.get(CUT) if known else plan.allowance <= 0:
             raise Cut
         if not (known and known.finished_at):
             if not (known and self._history.is_complete(known)):
@@ -69,6 +69,8 @@ class RecordedRun(Run):
             self._fresh.update(() if known else [round_id])
 
         results, workers = self._history.results(round_id)
+        if len(results) < len(calls):
+            raise Stopped  # another holder has cut the round, or restarted the job
         for call, result, worker in zip(calls, results, workers, strict=True):
             self._placement.learn(worker, [dict(call), dict(result.parts)])
         self.schedule.notice(results)
@@ -93,7 +95,7 @@ class RecordedRun(Run):
 
     def close(self) -> None:
         self._janitor.shutdown()
-        self.site.ledger.rounds.close(self._closing)
+        self.site.ledger.rounds.close(self.job, self._closing)
 
     def _plan(self, path: str, task: Task, calls: Sequence[Mapping[str, Any]], shared: Mapping[str, Any]) -> Plan:
         if path in self._finished:

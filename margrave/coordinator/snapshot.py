@@ -28,7 +28,7 @@ class _Snapshot(MemoryRun):
     """Replays the finished rounds. After them it is out of time, and does in memory what cannot be cut."""
 
     def __init__(self, site: Site, job: Job) -> None:
-        super().__init__(job.seed)
+        super().__init__(job.seed, job.inputs.get("time_limit"))  # a job with a limit has other rounds
         self._site, self._job, self._history = site, job, History(site, job)
         self.replayed: list[str] = []
 

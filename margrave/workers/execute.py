@@ -49,6 +49,8 @@ class Runner:
     def _attempt(self, claim: Claim) -> None:
         started = time.perf_counter()
         task, shared, seed, deadline = self._context(claim.round_id)
+        if deadline < math.inf:  # a resume moves it
+            deadline = max(deadline, self._read_context(claim.round_id)[-1])
         arguments = {**codec.decode(claim.arguments), **shared}
         output = call_task(task, arguments, self._site.load, Place(seed, claim.path, claim.position), deadline)
         facts = codec.encode(output.facts)

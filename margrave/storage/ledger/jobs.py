@@ -82,10 +82,13 @@ class Jobs:
         # A task without a lease of its own ran inside the last holder.
         orphans = tasks.update().where(tasks.c.job_id == job_id, tasks.c.state == "running")
         orphans = orphans.where(tasks.c.lease_until.is_(None)).values(state="pending")
+        # The time that the job stood still does not count. The new holder sets the deadline anew.
+        unhurried = rounds.update().where(rounds.c.job_id == job_id, rounds.c.finished_at.is_(None))
 
         def work(connection: sa.Connection) -> Job | None:
             if row := connection.execute(take).first():
                 connection.execute(orphans)
+                connection.execute(unhurried.values(hurry_at=None))
                 return Job(*row)
             return None
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from margrave.storage.clock import NOW, FromNow
 from margrave.storage.database import Database
-from margrave.storage.ledger.jobs import held
+from margrave.storage.ledger.jobs import Job, held
 from margrave.storage.schema import jobs, rounds, tasks
 
 Closing = Mapping[int, dict[str, Any]]
@@ -23,6 +23,7 @@ _OPEN = rounds.insert().values(started_at=NOW, facts={}).returning(rounds.c.id)
 _LAST_TASK = sa.select(sa.func.max(tasks.c.finished_at)).where(tasks.c.round_id == rounds.c.id).scalar_subquery()
 _CLOSE = rounds.update().where(rounds.c.id == sa.bindparam("round"))
 _CLOSE = _CLOSE.values(finished_at=sa.func.coalesce(_LAST_TASK, rounds.c.started_at))
+_CUT = rounds.update().where(rounds.c.id == sa.bindparam("round")).values(finished_at=NOW, facts={CUT: True})
 _CURRENT_TURN = (
     sa.select(sa.func.coalesce(sa.func.min(tasks.c.turn), 0))
     .join(jobs)
@@ -57,7 +58,7 @@ class Rounds:
         return {row.path: row for row in self._database.rows(query.where(rounds.c.job_id == job_id))}
 
     def open(self, plan: Plan, preferred: Sequence[str | None], closing: Closing) -> int | None:
-        """Add a round with its tasks, and close earlier ones, in one commit.
+        """Add a round with its tasks, and close earlier ones, in one commit. Without any allowance it is cut at once.
 
         Returns the round's id, or None if the job is no longer the holder's: it may have been restarted since.
 
@@ -72,7 +73,9 @@ class Rounds:
                 return None
             _close(connection, closing)
             round_id = connection.execute(_OPEN, {**place, **row, "tasks": len(plan.calls)}).scalar_one()
-            if plan.allowance < math.inf:
+            if plan.allowance <= 0:
+                connection.execute(_CUT, {"round": round_id})
+            elif plan.allowance < math.inf:
                 connection.execute(_hurry(round_id, plan.allowance))
             turn = connection.execute(_CURRENT_TURN).scalar_one()
             common = {**place, "round_id": round_id}
@@ -104,16 +107,20 @@ class Rounds:
             if not connection.scalar(_HELD, {"job": plan.job_id, "me": plan.holder}):
                 return False
             connection.execute(tasks.delete().where(tasks.c.round_id == round_id, tasks.c.state != "done"))
-            connection.execute(
-                rounds.update().where(rounds.c.id == round_id).values(finished_at=NOW, facts={CUT: True})
-            )
+            connection.execute(_CUT, {"round": round_id})
             return True
 
         return self._database.transaction(work)
 
-    def close(self, closing: Closing) -> None:
+    def close(self, job: Job, closing: Closing) -> None:
+        """Does nothing after a takeover: the new holder may have cut these rounds."""
+
+        def work(connection: sa.Connection) -> None:
+            if connection.scalar(sa.select(jobs.c.holder).where(jobs.c.id == job.id)) == job.holder:
+                _close(connection, closing)
+
         if closing:
-            self._database.transaction(lambda connection: _close(connection, closing))
+            self._database.transaction(work)
 
 
 def _hurry(round_id: int, seconds: float) -> sa.Update:
