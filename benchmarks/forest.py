@@ -51,9 +51,8 @@ def peers(folder: Path, tables: list[str], df21: str | None) -> None:
         if df21:
             ratios.append(found["DF21"]["fit"] / found["margrave"]["fit"])
     if ratios:
-        print(
-            f"\nDF21's fit over ours: {min(ratios):.1f}x at least, geometric mean {statistics.geometric_mean(ratios):.1f}x"
-        )
+        mean = statistics.geometric_mean(ratios)
+        print(f"\nDF21's fit over ours: {min(ratios):.1f}x at least, {mean:.1f}x by geometric mean")
 
 
 def our_forest(x: np.ndarray, y: np.ndarray) -> DeepForest:

@@ -18,7 +18,7 @@ def build(name: str, small: bool = False) -> Any:
     if name == "DF21":
         from deepforest import CascadeForestClassifier
 
-        return CascadeForestClassifier(n_jobs=-1, random_state=0, verbose=0, **({"n_trees": 2} if small else {}))
+        return CascadeForestClassifier(n_jobs=-1, random_state=0, verbose=0, **({"n_trees": 40} if small else {}))
     if name == "LightGBM":
         from lightgbm import LGBMClassifier
 

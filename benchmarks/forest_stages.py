@@ -53,19 +53,22 @@ def ablation(folder: Path, table: str) -> None:
     data = load(folder, table)
     x, y = (np.concatenate([data[name], data[f"{name}_test"]])[:MOST_ROWS] for name in "xy")
     fit(MemoryRun(0), x, y, as_published=True, trees=2)[0].probabilities(x)  # loads the kernels
-    print(f"\n{table}\n\n| Way | Right, % | Beside the first, and its standard error | Fit, s | FS-NRS, % of it |")
-    print("| --- " * 5 + "|")
+    print(f"\n{table}\n\n| Way | Right, % | Beside the first, standard error | Fit, s | FS-NRS, % | Scans |")
+    print("| --- " * 6 + "|")
     first = None
     for way, params in WAYS.items():
         rights, runs = np.empty(SEEDS), [Stopwatch(seed) for seed in range(SEEDS)]
+        scans = 0
         for run in runs:
             train, test = np.split(np.random.default_rng(run.seed).permutation(len(y)), [round(0.8 * len(y))])
-            model, _ = fit(run, x[train], y[train], **params)
+            model, facts = fit(run, x[train], y[train], **params)
+            scans += len(model.layers) - facts["layers"]
             rights[run.seed] = 100 * np.mean(model.probabilities(x[test]).argmax(axis=1) == y[test])
         first = rights if first is None else first
         gains, seconds = rights - first, sum((run.seconds for run in runs), Counter())
         cells = f"{rights.mean():.2f} | {gains.mean():+.2f}, {gains.std(ddof=1) / SEEDS**0.5:.2f}"
-        print(f"| {way} | {cells} | {seconds.total() / SEEDS:.2f} | {100 * seconds['fs-nrs'] / seconds.total():.1f} |")
+        cells += f" | {seconds.total() / SEEDS:.2f} | {100 * seconds['fs-nrs'] / seconds.total():.1f}"
+        print(f"| {way} | {cells} | {scans} |", flush=True)
 
 
 def leak(folder: Path, table: str) -> None:

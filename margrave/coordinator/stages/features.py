@@ -44,7 +44,7 @@ def select_features(run: Run, data: Dataset, params: SvmParams) -> Selection:
         weights = mi_relief(run, data, params, pool)
         timed.progress(0.3)
         features, kept, penalty = weights.facts["features"], params.features_kept, params.relief_penalty
-        why = "as asked" if kept else "there are too few rows or features to choose"
+        why = "that number was set" if kept else "there are too few rows or features to choose"
         if (kept is None or penalty is None) and pool.facts["rows"] >= LEAST_ROWS and features > (kept or 1):
             kept, penalty, why = _validate(run, data, params, pool, features)
         kept, penalty = min(kept or features, features), penalty or 0.0
@@ -102,7 +102,7 @@ def _validate(run: Run, data: Dataset, params: SvmParams, pool: Stored, features
     penalties = PENALTIES if params.relief_penalty is None else (params.relief_penalty,)
     if params.features_kept:
         kept, penalty = best_of("penalties", [params.features_kept], penalties)
-        why = "as asked"
+        why = "that number was set"
     else:
         ratio = max(2, features ** (1 / 8))
         counts = [round(features / ratio**power) for power in range(1, 9)]
