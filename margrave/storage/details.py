@@ -20,7 +20,7 @@ CALIBRATION = "probability/"
 
 _OF_JOB = tasks.c.job_id == sa.bindparam("job")
 _PACKED = (packs.c.task_id == tasks.c.id) & (packs.c.attempt == tasks.c.attempt) & (tasks.c.state == "done")
-_WITH_PACKS = tasks.join(rounds, rounds.c.id == tasks.c.round_id).join(packs, _PACKED)
+_WITH_PACKS = tasks.join(rounds, rounds.c.id == tasks.c.round_id).join(packs, _PACKED & (packs.c.piece == 0))
 _PARTS = (
     sa.select(rounds.c.number.label("round"), *tasks.c["path", "position"], packs.c.part.label("name"))
     .select_from(_WITH_PACKS)

@@ -1,8 +1,9 @@
-"""The parts that SQL keeps, in their stored form: for each task, one JSON array with an array for each entry.
+"""The parts that SQL keeps, in their stored form: for each task, JSON arrays with an array for each entry.
 
 A row for each entry would cost more than the work that made it. Views unnest the arrays for users.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +30,11 @@ COLUMNS: dict[str, dict[str, Any]] = {
 }
 """Each part's arrays. They are an entry's fields, but that of a class vector is [row id, forest, total, shares...]."""
 
+PIECE_NUMBERS = 2**21
+"""About the most numbers in one JSON array. SQLite and PostgreSQL both refuse a value of a gigabyte."""
+
+_SHARED = "forest"  # the one array that does not have an item for each row
+
 
 @dataclass(frozen=True)
 class PackRef(Ref):
@@ -38,23 +44,32 @@ class PackRef(Ref):
     checksum: str
 
 
-def pack(part: str, arrays: Arrays, task_id: int, attempt: int) -> tuple[PackRef, str]:
-    """``arrays`` come from ``typed``."""
-    table = _vector_table(arrays) if part == CLASS_VECTORS else np.column_stack(list(arrays.values()))
-    text = orjson.dumps(table, option=orjson.OPT_SERIALIZE_NUMPY)
-    return PackRef(part, task_id, attempt, checksum([memoryview(text)])), text.decode()
+def pack(part: str, arrays: Arrays, task_id: int, attempt: int) -> tuple[PackRef, list[str]]:
+    """The part's pieces, of which there is at least one. ``arrays`` come from ``typed``."""
+    rows = len(next(iter(arrays.values())))
+    step = max(PIECE_NUMBERS * rows // max(sum(array.size for array in arrays.values()), 1), 1)
+    pieces = []
+    for first in range(0, rows or 1, step):
+        own = {name: array if name == _SHARED else array[first : first + step] for name, array in arrays.items()}
+        table = _vector_table(own) if part == CLASS_VECTORS else np.column_stack(list(own.values()))
+        pieces.append(orjson.dumps(table, option=orjson.OPT_SERIALIZE_NUMPY).decode())
+    return PackRef(part, task_id, attempt, _checksum(pieces)), pieces
 
 
-def unpack(ref: PackRef, entries: str | None) -> Arrays:
-    text = (entries or "").encode()
-    if checksum([memoryview(text)]) != ref.checksum:
+def unpack(ref: PackRef, pieces: Sequence[str]) -> Arrays:
+    if _checksum(pieces) != ref.checksum:
         raise MargraveError(
             f"the part {ref.part} of task {ref.task_id} in the ledger is missing or was changed; resume with --restart"
         )
-    return parse(ref.part, text)
+    parsed = [_parse(ref.part, piece.encode()) for piece in pieces]
+    return parsed[0] | {name: np.concatenate([own[name] for own in parsed]) for name in parsed[0] if name != _SHARED}
 
 
-def parse(part: str, text: bytes) -> Arrays:
+def _checksum(pieces: Sequence[str]) -> str:
+    return checksum(memoryview(piece.encode()) for piece in pieces)
+
+
+def _parse(part: str, text: bytes) -> Arrays:
     flat, columns = text.translate(None, b"[]"), COLUMNS[part]
     if part == CLASS_VECTORS:
         width = text.count(b",", 0, text.find(b"]")) + 1

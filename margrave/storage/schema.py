@@ -80,6 +80,7 @@ packs = sa.Table(
     _parent("task_id", "tasks.id", primary_key=True),
     sa.Column("attempt", sa.Integer, primary_key=True),
     sa.Column("part", sa.Text, primary_key=True),
+    sa.Column("piece", sa.Integer, primary_key=True),
     *_required(entries=sa.Text),
 )
 

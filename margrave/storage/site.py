@@ -70,8 +70,8 @@ class Site:
         packed = {name: packs.typed(name, parts[name]) for name in parts if name in packs.COLUMNS}
         refs: dict[str, Ref] = {**self.blobs.write(key, {name: parts[name] for name in parts if name not in packed})}
         for name, arrays in packed.items():
-            refs[name], entries = packs.pack(name, arrays, claim.id, claim.attempt)
-            self.ledger.tasks.add_pack(claim, name, entries)
+            refs[name], pieces = packs.pack(name, arrays, claim.id, claim.attempt)
+            self.ledger.tasks.add_pack(claim, name, pieces)
             self.blobs.cache.put(refs[name], arrays)
         return refs
 

@@ -3,6 +3,7 @@ import pytest
 import sqlalchemy as sa
 
 from margrave.settings import Settings
+from margrave.storage import details, schema
 from margrave.storage.packs import COLUMNS
 from margrave.storage.site import Site
 from margrave.storage.values import CLASS_VECTORS, FEATURE_WEIGHTS, ROW_CHOICES, SWARM
@@ -26,8 +27,11 @@ CASES = {
 }
 
 
+@pytest.mark.parametrize("in_pieces", [False, True])
 @pytest.mark.parametrize("part", CASES)
-def test_a_part_comes_back_from_sql_and_its_view_shows_it(site, part):
+def test_a_part_comes_back_from_sql_and_its_view_shows_it(site, part, in_pieces, monkeypatch):
+    if in_pieces:
+        monkeypatch.setattr("margrave.storage.packs.PIECE_NUMBERS", 1)
     view, arrays, rows = CASES[part]
     with running(site) as run:
         [result] = run.map("make", toy.make_part, [{"arrays": arrays}], part=part)
@@ -37,3 +41,5 @@ def test_a_part_comes_back_from_sql_and_its_view_shows_it(site, part):
     assert {name: array.dtype for name, array in loaded.items()} == COLUMNS[part]
     shown = site.database.rows(sa.text(f"SELECT * FROM {view} ORDER BY 5, 6, {4 + len(rows[0])}"))
     assert [tuple(row) for row in shown] == [(run.job.id, 1, "make", 0, *row) for row in rows]
+    assert len(site.database.rows(schema.packs.select())) == (len(next(iter(arrays.values()))) if in_pieces else 1)
+    assert len(details.list_parts(site.database, run.job.id, part)) == 1

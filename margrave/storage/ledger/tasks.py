@@ -101,7 +101,7 @@ _SEAT = _SEAT.values(lease_until=FromNow(sa.bindparam("kept", type_=sa.Double)))
 _CONTEXT = sa.select(rounds.c.function, rounds.c.shared, jobs.c.seed, rounds.c.hurry_at, NOW.label("now")).join(jobs)
 _CONTEXT = _CONTEXT.where(rounds.c.id == sa.bindparam("round"))
 _PACK = sa.select(packs.c.entries).where(packs.c.task_id == sa.bindparam("task"), packs.c.part == sa.bindparam("name"))
-_PACK = _PACK.where(packs.c.attempt == sa.bindparam("my_attempt"))
+_PACK = _PACK.where(packs.c.attempt == sa.bindparam("my_attempt")).order_by(packs.c.piece)
 
 
 class Tasks:
@@ -129,15 +129,14 @@ class Tasks:
         renew = tasks.update().where(tasks.c.state == "running", mine, wanted).values(lease_until=FromNow(lease))
         return {tuple(row) for row in self._database.rows(renew.returning(tasks.c.id, tasks.c.attempt))}
 
-    def add_pack(self, claim: Claim, part: str, entries: str) -> None:
+    def add_pack(self, claim: Claim, part: str, pieces: Sequence[str]) -> None:
         """Like a blob, a pack is written first, and counts only once its attempt is committed."""
-        self._database.add_once(
-            packs, {"task_id": claim.id, "attempt": claim.attempt, "part": part, "entries": entries}
-        )
+        key = {"task_id": claim.id, "attempt": claim.attempt, "part": part}
+        for piece, entries in enumerate(pieces):
+            self._database.add_once(packs, {**key, "piece": piece, "entries": entries})
 
-    def pack(self, task_id: int, attempt: int, part: str) -> str | None:
-        row = self._database.first(_PACK, task=task_id, my_attempt=attempt, name=part)
-        return row and row.entries
+    def pack(self, task_id: int, attempt: int, part: str) -> list[str]:
+        return [row.entries for row in self._database.rows(_PACK, task=task_id, my_attempt=attempt, name=part)]
 
     def finish(self, claim: Claim, parts: dict[str, Any], facts: dict[str, Any], seconds: float) -> bool:
         """Commit a result. False if a later attempt has claimed the task."""

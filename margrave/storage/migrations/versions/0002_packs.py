@@ -10,12 +10,13 @@ CREATE TABLE packs (
     task_id {id} NOT NULL,
     attempt INTEGER NOT NULL,
     part TEXT NOT NULL,
+    piece INTEGER NOT NULL DEFAULT 0,
     entries TEXT NOT NULL,
     FOREIGN KEY (task_id) REFERENCES tasks (id) ON DELETE CASCADE,
-    PRIMARY KEY (task_id, attempt, part)
+    PRIMARY KEY (task_id, attempt, part, piece)
 );
 {storage}
-INSERT INTO packs SELECT task_id, attempt, 'support', entries FROM support_packs;
+INSERT INTO packs SELECT task_id, attempt, 'support', 0, entries FROM support_packs;
 {drop_view}
 ALTER TABLE jobs ADD COLUMN outlook JSON;
 ALTER TABLE jobs ADD COLUMN read_until {moment};
