@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 _MIGRATION_LOCK = 0x6D61726772617665
 _LIBPQ = {"connect_timeout": "5", "keepalives_idle": "5", "keepalives_interval": "2", "tcp_user_timeout": "15000"}
+_LASTING_STATES = ("53100", "54")  # psycopg files a full disk and PostgreSQL's size limits with lost connections
 _POOL = {"pool_size": 8, "max_overflow": 8}
 
 
@@ -121,7 +122,7 @@ def _may_pass(error: Exception) -> bool:
     cause = getattr(error, "orig", None)
     if isinstance(cause, sqlite3.Error):
         return getattr(cause, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
-    if getattr(cause, "sqlstate", None) == "53100":  # disk full
+    if (getattr(cause, "sqlstate", None) or "").startswith(_LASTING_STATES):
         return False
     lost = getattr(error, "connection_invalidated", False)
     return lost or isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError | sa.exc.TimeoutError)
@@ -134,7 +135,8 @@ def _engine(text: str) -> sa.Engine:
     except (sa.exc.ArgumentError, ValueError):
         raise InputError(wanted) from None
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
-        return _sqlite(url)
+        # SQLAlchemy would end the path at a ?, and from 2.1 on decode a %.
+        return _sqlite(Path(text.partition(":///")[2]))
     if url.get_backend_name() in ("postgresql", "postgres"):
         if "@" in (url.host or ""):
             raise InputError("in MARGRAVE_DATABASE_URL, write an @ in the password as %40")
@@ -142,8 +144,13 @@ def _engine(text: str) -> sa.Engine:
     raise InputError(wanted)
 
 
-def _sqlite(url: sa.URL) -> sa.Engine:
-    folder = Path(str(url.database)).parent
+def _sqlite(path: Path) -> sa.Engine:
+    if sqlite3.sqlite_version_info < (3, 35):  # for RETURNING
+        raise InputError(
+            f"the ledger needs SQLite 3.35, and this Python has {sqlite3.sqlite_version}; "
+            "use a Python from uv or conda, or set MARGRAVE_DATABASE_URL to a PostgreSQL database"
+        )
+    folder, url = path.parent, sa.URL.create("sqlite", database=str(path))
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

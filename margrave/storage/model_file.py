@@ -21,8 +21,10 @@ from margrave.models.predictors import kind_of, restore_predictor
 from margrave.storage.files import find_files, local_copy, replacing
 
 FORMAT = 1
-MAX_HEADER = 2**20
+MAX_HEADER = 10**8
+"""That of safetensors. A thousand bags, or thousands of sub-forests, take a megabyte."""
 
+_HEAD = 2**20  # the stamp is in this many bytes
 _BLANK = b"0" * 64
 _STAMP = re.compile(rb'"margrave": ?"format=(\d{1,9})(?: sha256=([0-9a-f]{64}))?')
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
@@ -35,7 +37,7 @@ def load(path: str | os.PathLike[str]) -> Model:
         raise InputError(f"name one model file, not a folder or a pattern: {os.fspath(path)!r}")
     with local_copy(file) as local, local.open("rb") as content:
         try:
-            _stamp(content.read(8 + MAX_HEADER))  # before reading what may be a very large file of another kind
+            _stamp(content.read(_HEAD))  # before reading what may be a very large file of another kind
             content.seek(0)
             return from_bytes(content.read())
         except InputError as error:
@@ -97,9 +99,9 @@ def unpack_encoding(arrays: Arrays) -> Encoding:
 
 def _stamp(content: bytes) -> re.Match[bytes]:
     size = int.from_bytes(content[:8], "little")
-    stamp = _STAMP.search(content, 8, 8 + min(size, MAX_HEADER))
+    stamp = _STAMP.search(content, 8, min(8 + size, _HEAD))
     if content[8:9] != b"{" or stamp is None:
-        cut = len(content) < 8 + size <= MAX_HEADER or len(content) < 8
+        cut = len(content) < 8 + size <= _HEAD or len(content) < 8
         raise InputError("the model file is empty or cut short" if cut else "this is not a Margrave model file")
     if int(stamp[1]) > FORMAT:
         raise InputError(
@@ -107,7 +109,7 @@ def _stamp(content: bytes) -> re.Match[bytes]:
             f"format {FORMAT}; upgrade Margrave"
         )
     if size > MAX_HEADER:
-        raise InputError(f"the model file's header is larger than the limit of {MAX_HEADER >> 20} MiB")
+        raise InputError(f"the model file's header is larger than the limit of {MAX_HEADER // 10**6} MB")
     if stamp[2] is None:
         raise InputError("the model file is cut short or altered: it has no checksum")
     return stamp

@@ -37,8 +37,11 @@ def open_store(url: str) -> Store:
     path = url.removeprefix("file://")
     if "://" not in path:
         return Folder(Path(path).expanduser().absolute())
-    if not re.fullmatch(r"s3://[\w.-]+(/[^@?]*)?", url):
-        raise InputError("MARGRAVE_STORAGE_URL must be a folder or s3://BUCKET/PREFIX; keys go in the AWS_* variables")
+    if not re.fullmatch(r"s3://[\w.-]+(/[^@?*[]*)?", url):  # in deleting, fsspec takes ?, * and [ for a pattern
+        raise InputError(
+            "MARGRAVE_STORAGE_URL must be a folder, or s3://BUCKET/PREFIX without @, ?, * or [; keys go in the AWS_* "
+            "variables"
+        )
     return ObjectStore(url)
 
 

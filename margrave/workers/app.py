@@ -5,6 +5,7 @@ lost costs a moment, one that comes twice costs a query, and Redis holds nothing
 """
 
 import logging
+import re
 import ssl
 import time
 import warnings
@@ -66,11 +67,12 @@ class Broker:
 
     def __init__(self, url: str) -> None:
         self.url = redact_url(url)
-        self._redis = _client(url)
+        address, tls = _parse(url)
+        self._redis = redis.Redis.from_url(address, retry=Retry(NoBackoff(), 1), **_SOCKET, **tls)
         self._app = Celery("margrave", set_as_current=False, fixups=[])
-        self._app.conf.update(CELERY_SETTINGS, broker_transport_options=_TRANSPORT, broker_use_ssl=_tls(url))
-        # Unlike broker_url, these two are not overridden by another application's CELERY_BROKER_URL.
-        address = url.partition("?")[0]
+        self._app.conf.update(CELERY_SETTINGS, broker_transport_options=_TRANSPORT, broker_use_ssl=tls or None)
+        # The usual result_backend and broker_url would yield to another application's CELERY_* variables.
+        self._app.backend_cls = "disabled"
         self._app.conf.update(broker_read_url=address, broker_write_url=address)
         self._connections = self._app.connection_for_write(transport_options={"max_retries": 0}).Pool(_CONNECTIONS)
 
@@ -170,20 +172,19 @@ class Broker:
             raise Unreachable(redact(f"cannot reach the broker {self.url}: {error}")) from error
 
 
-def _client(url: str) -> redis.Redis:
+def _parse(url: str) -> tuple[str, dict[str, Any]]:
+    """The address without its options, and the settings for TLS. Celery and redis-py read options differently."""
     with suppress(ValueError):
+        parts = urlsplit(url)
+        options = dict(parse_qsl(parts.query))
         # An @ after the host means that a /, ? or # in the password ended it, and errors would show that part.
-        if url.startswith(("redis://", "rediss://")) and urlsplit(url).netloc.count("@") == url.count("@"):
-            return redis.Redis.from_url(url, retry=Retry(NoBackoff(), 1), **_SOCKET)
+        whole = parts.netloc.count("@") == url.count("@") and parts.port != 0
+        placed = re.fullmatch(r"/?\d*", parts.path) and not options.keys() & {"db", "username", "password"}
+        if url.startswith(("redis://", "rediss://")) and whole and placed:
+            files = {name: options[name] for name in _TLS_FILES if name in options}
+            checks = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}  # Celery's default is none
+            return url.partition("?")[0], files | checks if parts.scheme == "rediss" else {}
     raise InputError(
         "MARGRAVE_BROKER_URL must look like redis://:PASSWORD@HOST:PORT/0, or rediss:// for TLS, "
         "with the password percent-encoded"
     )
-
-
-def _tls(url: str) -> dict[str, Any] | None:
-    """Left alone, Celery would accept any certificate."""
-    if not url.startswith("rediss://"):
-        return None
-    files = {name: value for name, value in parse_qsl(urlsplit(url).query) if name in _TLS_FILES}
-    return {**files, "ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}

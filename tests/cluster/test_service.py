@@ -112,6 +112,21 @@ def test_a_password_that_would_be_read_as_a_port_is_refused(password):
         Broker(f"redis://:{password}@127.0.0.1/0")
 
 
+@pytest.mark.parametrize("ending", ["/jobs", "?db=2", "/0?password=hush"])
+def test_an_address_that_celery_and_redis_py_would_read_differently_is_refused(ending):
+    with pytest.raises(InputError, match="MARGRAVE_BROKER_URL"):
+        Broker(f"redis://127.0.0.1{ending}")
+
+
+def test_the_settings_of_another_celery_application_are_ignored(redis, monkeypatch):
+    monkeypatch.setenv("CELERY_RESULT_BACKEND", "django-db")
+    monkeypatch.setenv("CELERY_BROKER_URL", "memory://")
+    with closing(Broker(f"{redis.url}?visibility_timeout=5")) as broker, Client.from_url(redis.url) as client:
+        broker.check()
+        broker.wake(["busy"])
+        assert client.llen("margrave:busy") == 1
+
+
 def test_the_doctor_says_what_to_mend_on_which_worker(cluster, cli, tmp_path):
     def faults():
         result = cli("doctor", "--json")

@@ -103,7 +103,9 @@ def test_a_blob_that_ends_before_the_part_is_damaged(url):
         blobs.read(ref)
 
 
-@pytest.mark.parametrize("address", ["nonsense://bucket", "memory://bucket", "s3://key:hush@bucket", "s3://"])
+@pytest.mark.parametrize(
+    "address", ["nonsense://bucket", "memory://bucket", "s3://key:hush@bucket", "s3://", "s3://b/[a]"]
+)
 def test_an_unusable_storage_is_refused(address):
     with pytest.raises(InputError, match="MARGRAVE_STORAGE_URL") as caught:
         Blobs(address)

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from margrave.errors import InputError, Unreachable
+from margrave.errors import InputError, MargraveError, Unreachable
 from margrave.storage import migrations, schema
 from margrave.storage.database import Database
 from tests.support.servers import PASSWORD, free_ports
@@ -77,6 +77,24 @@ def test_an_absent_server_is_named_without_its_password(form):
 def test_an_unusable_address_is_refused(url):
     with pytest.raises(InputError, match="MARGRAVE_DATABASE_URL"), closing(Database(url)):
         pass
+
+
+@pytest.mark.parametrize("name", ["what?", "a%20b"])
+def test_a_path_is_taken_as_it_is_written(tmp_path, name):
+    Database(f"sqlite:///{tmp_path}/{name}/ledger.db").close()
+    assert [*tmp_path.rglob("*")] == [tmp_path / name, tmp_path / name / "ledger.db"]
+
+
+def test_an_sqlite_without_returning_is_named(cli, monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 34, 1))
+    result = cli("jobs")
+    assert (result.exit_code, "needs SQLite 3.35" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_a_limit_of_postgresql_is_not_waited_out_like_an_outage(site):
+    with pytest.raises(MargraveError, match=r"cannot use the ledger.*too large"):
+        site.database.rows(sa.text("SELECT repeat('ab', 1000000000)"))
 
 
 def test_a_file_that_is_no_database_is_named(home, cli):

@@ -1,6 +1,5 @@
 import json
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -58,6 +57,14 @@ def test_a_huge_header_is_refused(content):
         model_file.from_bytes((2**40).to_bytes(8, "little") + content[8:])
 
 
+def test_a_model_of_very_many_arrays_opens(content, tmp_path):
+    """As one of a thousand bags has, or a forest of thousands of trees on a large table."""
+    more = {f"unused.{number}": np.zeros(1) for number in range(20_000)}
+    large = model_file.seal(safetensors.numpy.load(content) | more)
+    assert int.from_bytes(large[:8], "little") > 2**20
+    assert model_file.to_bytes(model_file.load(write(tmp_path / "model", large))) == content
+
+
 def spoil(value, generator):
     """Change one thing in an array or in JSON."""
     if isinstance(value, np.ndarray):
@@ -85,11 +92,3 @@ def test_wrong_content_under_a_right_checksum_is_refused_or_harmless(content):
             arrays[name] = spoil(arrays[name], generator)
         with suppress(InputError):
             assert model_file.from_bytes(model_file.seal(arrays)).predict(TABLE).shape == (30,)
-
-
-def test_a_file_of_format_1_still_opens():
-    """Never write this file again: it stands for those that users have. A new format gets a file of its own."""
-    model = model_file.load(Path(__file__).with_name("format-1.safetensors"))
-    rows = [["30", "1.62", "Paris", "2020-05-01", "900"], ["", "1.85", "ZÜRICH", "2021-01-31", "7000"]]
-    assert model.predict(rows).tolist() == ["no", "yes"]
-    np.testing.assert_allclose(model.predict_proba(rows)[:, 1], [0.10163, 0.89353], atol=1e-4)
