@@ -12,6 +12,8 @@ from margrave.storage.database import Database
 from margrave.storage.schema import jobs, rounds, tasks
 
 LIVE = ("queued", "running")
+TEST = "test"
+"""The scope of the rounds that score a model on the test rows."""
 
 _FREE = (jobs.c.state == "queued") | ((jobs.c.state == "running") & (jobs.c.lease_until < NOW))
 
@@ -84,8 +86,12 @@ class Jobs:
         orphans = orphans.where(tasks.c.lease_until.is_(None)).values(state="pending")
         # The time that the job stood still does not count. The new holder sets the deadline anew.
         unhurried = rounds.update().where(rounds.c.job_id == job_id, rounds.c.finished_at.is_(None))
+        # The rounds that apply a model are given it with its writer's version, so another version does them again.
+        applying = (jobs.c.kind == "predict") | rounds.c.path.startswith(f"{TEST}/")
+        foreign = sa.exists().where(jobs.c.id == job_id, jobs.c.version != __version__, _FREE, applying)
 
         def work(connection: sa.Connection) -> Job | None:
+            connection.execute(rounds.delete().where(rounds.c.job_id == job_id, foreign))
             if row := connection.execute(take).first():
                 connection.execute(orphans)
                 connection.execute(unhurried.values(hurry_at=None))
