@@ -36,7 +36,9 @@ def figure(value: Any) -> str:
 
 
 def figures(facts: Record) -> str:
-    return ", ".join(f"{name.replace('_', ' ')} {figure(value)}" for name, value in facts.items())
+    """The fact ``why`` is a sentence, and comes last."""
+    named = ", ".join(f"{name.replace('_', ' ')} {figure(value)}" for name, value in facts.items() if name != "why")
+    return "; ".join(filter(None, [named, figure(facts.get("why", ""))]))
 
 
 def count(number: int, noun: str) -> str:

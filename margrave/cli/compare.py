@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from margrave.cli.options import json_option, method_params, parameter_options, time_limit_option
+from margrave.cli.options import MethodCommand, json_option, method_params, parameter_options, time_limit_option
 from margrave.cli.output import Record, print_json, print_table, say
 from margrave.cli.reading import data_options
 from margrave.coordinator.methods import METHODS
@@ -19,10 +19,11 @@ if TYPE_CHECKING:
     from margrave.estimators.baselines import Fitted
 
 HOLDOUT = 0.2
+_LOPSIDED = 0.9
 _SHARED_WITH_SAMPLE = ("kernel", "C", "gamma", "degree", "coef0", "tol", "max_iter", "class_weight")
 
 
-@click.command()
+@click.command(cls=MethodCommand)
 @data_options
 @click.option(
     "--method",
@@ -31,7 +32,13 @@ _SHARED_WITH_SAMPLE = ("kernel", "C", "gamma", "degree", "coef0", "tol", "max_it
     multiple=True,
     help="Compare this method. May be repeated.  [default: all]",
 )
-@click.option("--metric", type=click.Choice(["accuracy", "f1", "mcc"]), default="accuracy", show_default=True)
+@click.option(
+    "--metric",
+    type=click.Choice(["accuracy", "f1", "mcc"]),
+    default="accuracy",
+    show_default=True,
+    help="What to rank by. With a rare class, take f1 or mcc.",
+)
 @time_limit_option
 @parameter_options
 @json_option
@@ -108,6 +115,8 @@ def _fit(holder: "Holder", job_id: str) -> "Fitted":
 
 
 def _show(report: Record) -> None:
+    from margrave.estimators.baselines import LARGEST_CLASS
+
     def cell(name: str, form: str) -> Any:
         return lambda model: form.format(model[name]) if name in model else None
 
@@ -125,3 +134,6 @@ def _show(report: Record) -> None:
         note=lambda model: model.get("error") or model["note"] or "",
     )
     click.echo(f"\n{report['verdict']}")
+    [share] = (model["score"] for model in report["models"] if model["model"] == LARGEST_CLASS)
+    if report["metric"] == "accuracy" and share >= _LOPSIDED:
+        click.echo(f"One class has {share:.0%} of the test rows, so accuracy says little. Try --metric mcc.")

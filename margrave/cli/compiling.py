@@ -3,10 +3,13 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from numba.core import event
 
 log = logging.getLogger(__name__)
+
+_listening = ContextVar("listening", default=False)
 
 
 class _Once(event.Listener):
@@ -23,6 +26,13 @@ class _Once(event.Listener):
 
 @contextmanager
 def announcing_compilation() -> Iterator[None]:
-    """numba sends this event only for a function that it did not find in its cache."""
-    with event.install_listener("numba:compile", _Once()):
+    """numba sends this event only for a function that it did not find in its cache. Blocks may be nested."""
+    if _listening.get():
         yield
+        return
+    token = _listening.set(True)
+    try:
+        with event.install_listener("numba:compile", _Once()):
+            yield
+    finally:
+        _listening.reset(token)

@@ -53,6 +53,12 @@ class Commands(click.Group):
             self.add_command(completing(_debug_option(command)))
         return self.commands.get(cmd_name)
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Each command's whole first sentence, which click would cut short."""
+        commands = {name: self.get_command(ctx, name) for name in _HOMES}
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, own.get_short_help_str(200)) for name, own in commands.items() if own])
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with log_to_stderr():

@@ -50,6 +50,26 @@ def method_options(command: F) -> F:
     return click.option("--method", type=choice, default="svm", show_default=True, help="How to train.")(command)
 
 
+class MethodCommand(click.Command):
+    """Its help lists the methods' options under the methods that take them."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                sections.setdefault(_heading(parameter.name), []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
+
+
+def _heading(name: str | None) -> str:
+    takers = [key for key, method in METHODS.items() if name in {field.name for field in fields(method.params)}]
+    if len(takers) in (0, len(METHODS)):
+        return "Options"
+    return "Options of every SVM method" if "svm" in takers else f"Options of --method {', '.join(takers)}"
+
+
 def method_params(method: str, options: dict[str, Any]) -> Any:
     """The method's parameters, from the options that ``method_options`` added."""
     given = {name: value for name, value in options.items() if value is not None}

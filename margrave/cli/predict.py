@@ -49,7 +49,7 @@ def predict(
     """
     from margrave.cli.compiling import announcing_compilation
     from margrave.storage.files import check_output
-    from margrave.storage.predictions import check_request
+    from margrave.storage.predictions import check_request, escaping_notes
 
     model = open_model(source)
     request = PredictSpec(paths, output, proba, keep, reading).absolute()
@@ -63,7 +63,7 @@ def predict(
     else:
         with announcing_compilation():
             report = _predict_here(model, request)
-    report["output"] = redact(output)
+    report |= {"output": redact(output), "notes": [*report["notes"], *escaping_notes(model, output)]}
     _tell([*report["notes"], f"Wrote {count(report['rows'], 'prediction')} to {report['output']}"])
     if as_json:
         print_json(report)

@@ -40,7 +40,7 @@ class Progress:
                 self._draw(self._running(step, status), step["done"], step["tasks"])
                 return
             work = f"{count(step['tasks'], 'task'):>9} {step['seconds']:7.2f} s"
-            say(f"{step['number']:>4}  {step['path']:<24} {work}  {figures(step['facts'])}".rstrip())
+            say(f"{step['number']:>4}  {step['path']:<32} {work}  {figures(step['facts'])}".rstrip())
             self._shown = step["number"]
             self._latest = {name: step["facts"][name] for name in _STANDING if name in step["facts"]} or self._latest
 

@@ -5,9 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from margrave.cli.options import json_option, method_options, method_params, output_option, time_limit_option
+from margrave.cli.options import (
+    MethodCommand,
+    json_option,
+    method_options,
+    method_params,
+    output_option,
+    time_limit_option,
+)
 from margrave.cli.output import print_json, say
 from margrave.cli.reading import data_options
+from margrave.coordinator.methods.params.svm import SvmParams
 from margrave.settings import PLACEMENTS
 from margrave.storage.spec import DataSpec, absolute
 
@@ -27,7 +35,7 @@ def _job_options(command: Callable[..., None]) -> Callable[..., None]:
     return data_options(method_options(_probability_option(command)))
 
 
-@click.command()
+@click.command(cls=MethodCommand)
 @_job_options
 def train(as_json: bool, **options: Any) -> None:
     """Train a model now: here, or on the workers if a broker is set.
@@ -51,7 +59,7 @@ def train(as_json: bool, **options: Any) -> None:
             run_here(holder, job_id)
 
 
-@click.command()
+@click.command(cls=MethodCommand)
 @_job_options
 def submit(as_json: bool, **options: Any) -> None:
     """Queue a job for `margrave coordinator`, and print its id.
@@ -82,6 +90,8 @@ def _checked(spec: DataSpec, method: str, output: str | None, **options: Any) ->
     """Refuse a wrong call before any long work. Returns the function that reads the data and adds the job."""
     how = {name: options.pop(name) for name in ("probability", "time_limit", "placement")}
     params = method_params(method, options)
+    if how["probability"] and params.class_weight and isinstance(params, SvmParams):
+        say("Warning: --probability predicts the most probable class, which undoes most of what --class-weight does.")
 
     from margrave.coordinator import training
     from margrave.storage.files import check_output

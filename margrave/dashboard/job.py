@@ -16,16 +16,19 @@ from margrave.wording import Record
 
 MOST_ROUNDS = 200
 """The rounds that the table lists, unless all are asked for."""
+_JOB_OPTIONS = ("probability", "time_limit", "placement")
 
 
 def job_page(site: Site, job_id: str, all_rounds: bool) -> dict[str, Any]:
     database = site.database
     job, rounds = queries.job_status(database, job_id), queries.list_rounds(database, job_id)
+    inputs = site.ledger.jobs.get(job_id).inputs
     fitting = _of_the_fit(rounds)
     reasons = [f"{step['path']}: {step['facts']['why']}" for step in fitting if "why" in step["facts"]]
     return {
         "job": job,
-        "notes": site.ledger.jobs.get(job_id).inputs.get("prepared", {}).get("notes") or job.get("notes"),
+        "notes": inputs.get("prepared", {}).get("notes") or job.get("notes"),
+        "asked": job["params"] | {name: inputs.get(name) or None for name in _JOB_OPTIONS} | {"seed": job["seed"]},
         "current": next((step for step in rounds if step["seconds"] is None), None),
         "choices": job.get("choices") or reasons,
         "charts": [chart for chart in _charts(site, job, fitting) if chart],

@@ -57,6 +57,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             cls._method = method
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """X is an array, a sparse matrix or a table of numbers. Rows whose weight is 0 or less take no part."""
         params = self._params()
         rows, classes, labels = arrays.training_rows(self, X, y)
         factors = np.ones(len(classes))

@@ -20,6 +20,7 @@ from margrave.errors import InputError
 from margrave.models.predictors import Predictor, answer
 from margrave.storage.values import Dataset, Held
 
+LARGEST_CLASS = "largest class"
 SAMPLE_ROWS = 5000
 MOST_DENSE_CELLS = 2**27
 _LINEAR_STEPS = 1000
@@ -45,7 +46,7 @@ def baselines(data: Dataset, whole: Arrays, params: SvmParams, seed: int) -> dic
     weights *= whole["weight"].sum() / weights.sum()
     table = (unpack_rows(whole), whole["label"], weights)
     return {
-        "largest class": partial(_largest_class, *table[1:]),
+        LARGEST_CLASS: partial(_largest_class, *table[1:]),
         "linear": partial(_linear, *table),
         "svm on a sample": partial(_sample, replace(data, chunks=[Held(whole)], chunk_rows=[data.rows]), params, seed),
         "boosting": partial(_boosting, *table, seed),

@@ -10,7 +10,7 @@ from margrave.errors import InputError
 from margrave.models.encoding.cells import shown
 from margrave.models.model import Model
 from margrave.storage.spec import PredictSpec
-from margrave.storage.writing import check_table_output, is_parquet, write_tables
+from margrave.storage.writing import check_table_output, escape_formulas, is_parquet, write_tables
 
 
 def check_request(model: Model, request: PredictSpec) -> None:
@@ -18,6 +18,17 @@ def check_request(model: Model, request: PredictSpec) -> None:
     if request.proba:
         model.require_probabilities()
     check_table_output(request.output, "predictions", request.paths)
+
+
+def escaping_notes(model: Model, output: str) -> list[str]:
+    """What to tell someone whose script would look for a class's name in the file, and not find it."""
+    names = model.encoding.labels.names
+    written = names if is_parquet(output) else escape_formulas(pa.array(names)).to_pylist()
+    return [
+        f"The class {shown(name)} is written with an apostrophe in front, lest a spreadsheet run it. Parquet has none."
+        for name, cell in zip(names, written, strict=True)
+        if name != cell
+    ][:1]
 
 
 def write_predictions(model: Model, request: PredictSpec, blocks: Iterable[tuple[pa.Table, Arrays]]) -> int:

@@ -43,6 +43,11 @@ def test_it_says_when_a_simpler_model_wins_and_why_one_is_missing(cli, tmp_path,
     assert "A simpler model wins: linear leads the best of Margrave's methods, svm" in result.stdout
 
 
+def test_it_warns_that_accuracy_hides_a_rare_class(cli, tmp_path):
+    (tmp_path / "rows.csv").write_text("x,label\n" + "".join(f"{at},{at >= 95}\n" for at in range(100)))
+    assert "One class has 95% of the test rows" in cli("compare", tmp_path / "rows.csv", "--method", "svm").stdout
+
+
 @pytest.mark.parametrize(("options", "cause"), [(["--holdout", 0], "no rows to test"), (["--xi", 1], "no option --xi")])
 def test_a_wrong_call_is_refused(cli, tmp_path, options, cause):
     result = cli("compare", write_rings(tmp_path / "rows.csv", 50), "--method", "svm", *options)

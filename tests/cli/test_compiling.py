@@ -9,5 +9,7 @@ def test_compiling_is_announced_once_and_only_when_it_happens(caplog):
     with announcing_compilation():
         ready(2)
         assert caplog.messages == []
-        first(1), second(1)
+        first(1)
+        with announcing_compilation():
+            second(1)
     assert [message[:9] for message in caplog.messages] == ["Compiling"]

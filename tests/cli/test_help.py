@@ -28,6 +28,15 @@ def test_every_command_has_an_example_that_it_accepts(name, cli):
         main.get_command(None, name).make_context(name, shlex.split(example), click.Context(main))
 
 
+def test_help_says_which_methods_take_an_option(cli):
+    sections = dict(re.findall(r"^(Options.*):\n((?:  .*\n)+)", cli("train", "--help").stdout, re.M))
+    homes = {flag: heading for heading, text in sections.items() for flag in re.findall(r"^  (-\S+)", text, re.M)}
+    assert homes["--label"] == homes["--time-limit"] == homes["--class-weight"] == "Options"
+    assert homes["-C"] == "Options of every SVM method"
+    assert homes["--leaves"] == "Options of --method cascade, hsvm-knn"
+    assert "..." not in cli("--help").stdout.partition("Commands:")[2]
+
+
 def test_commands_choices_files_and_jobs_are_completed(cli, home):
     assert completions("status ") == [] and not list(home.iterdir())
     job = json.loads(cli("submit", "example:digits", "--json").stdout)["job"]

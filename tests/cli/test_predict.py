@@ -130,7 +130,8 @@ def test_text_stays_text_in_a_spreadsheet(succeed, tmp_path):
     )
     succeed("train", path, "-o", tmp_path / "model")
     for name in "out.csv", "out.parquet":
-        succeed("predict", tmp_path / "model", path, "-o", tmp_path / name, "--keep", "=note")
+        report = succeed("predict", tmp_path / "model", path, "-o", tmp_path / name, "--keep", "=note", "--json")
+        assert any("'=a' is written with an apostrophe" in note for note in report["notes"]) == (name == "out.csv")
     escaped = {"'=note": [f"'{cell}" for cell in cells[:4]] + cells[4:], "prediction": ["'=a", "+1"] * 5}
     assert pd.read_csv(tmp_path / "out.csv", dtype=str).to_dict("list") == escaped
     assert pd.read_parquet(tmp_path / "out.parquet").to_dict("list") == {"=note": cells, "prediction": ["=a", "+1"] * 5}
