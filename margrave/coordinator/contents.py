@@ -1,6 +1,5 @@
 """What rounds keep in SQL, as tables with the columns of the views, and the names of classes and features."""
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -23,8 +22,6 @@ if TYPE_CHECKING:
 
     from margrave.models.encoding.features import Encoding
 
-LAYER = re.compile(r"(?:^|/)layer-(\d+)")
-"""Finds the layer of a forest in a round's path."""
 _SELECTION = "features/choose"
 _BLOCK = 2**17
 
@@ -40,9 +37,11 @@ class Names:
         return list(self._job.inputs["prepared"]["classes"])
 
     def feature(self, path: str, index: int) -> str | None:
-        """A column's name, ``column=category``, or a LIBSVM index. A layer's features are not the table's."""
-        if LAYER.search(path) or (encoding := self._encoding) is None:
+        """A column's name, ``column=category``, a LIBSVM index, or one of the columns that a forest's scan adds."""
+        if (encoding := self._encoding) is None:
             return None
+        if index >= encoding.features:
+            return f"class vector {index - encoding.features}"
         if _SELECTION not in path and (kept := self._selections.get(_fit_of(path))) is not None:
             index = int(kept[index])  # the stage saw only the features that --select-features kept
         if encoding.first_index is not None:

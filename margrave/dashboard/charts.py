@@ -1,16 +1,17 @@
 """The charts of what a method found: its KKT gap, its scores, its swarm and its feature weights."""
 
+import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from margrave.algorithms.rows import Arrays
-from margrave.coordinator.contents import LAYER
 from margrave.dashboard.plots import BLUE, GREY, INK, ORANGE, Chart, Json, axis, labelled_axis, log_axis, plot, text
 from margrave.wording import Record, count, figure
 
 MOST_FEATURES = 20
 MOST_POSITIONS = 1000
+_LAYER = re.compile(r"(?:^|/)layer-(\d+)")
 
 
 def convergence(rounds: Sequence[Record], tol: float | None) -> Chart | None:
@@ -30,7 +31,7 @@ def convergence(rounds: Sequence[Record], tol: float | None) -> Chart | None:
 
 
 def layers(rounds: Sequence[Record], kept: int | None) -> Chart | None:
-    scored = {int(layer[1]): step for step in _noting(rounds, "score") if (layer := LAYER.search(step["path"]))}
+    scored = {int(layer[1]): step for step in _noting(rounds, "score") if (layer := _LAYER.search(step["path"]))}
     if not scored:
         return None
     chart = _scores(list(scored.values()), list(scored), "layer")
@@ -42,7 +43,7 @@ def layers(rounds: Sequence[Record], kept: int | None) -> Chart | None:
 
 
 def validation(rounds: Sequence[Record]) -> Chart | None:
-    scored = [step for step in _noting(rounds, "score") if not LAYER.search(step["path"])]
+    scored = [step for step in _noting(rounds, "score") if not _LAYER.search(step["path"])]
     if len(scored) < 3:
         return None
     chart = _scores(scored, [step["number"] for step in scored], "round")

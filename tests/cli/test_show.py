@@ -5,8 +5,10 @@ import json
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import dump_svmlight_file
 
 from margrave.coordinator import contents
 from tests.support.hostile import CLASSES, COLUMNS, write_hostile
@@ -141,3 +143,18 @@ def test_a_stage_after_feature_selection_names_the_features_that_it_saw(cli, tmp
     job = json.loads(cli("train", tmp_path / "reversed.csv", *options).stdout)["job"]
     rows = json.loads(cli("show", job, "nc/weights", "--json").stdout)
     assert [(row["feature"], row["feature_name"]) for row in rows] == [(0, COLUMNS[1]), (1, COLUMNS[0])]
+
+
+def test_a_forest_names_its_features_past_a_constant_one(cli, tmp_path):
+    rows = np.random.default_rng(0).normal(size=(200, 4))
+    rows[:, 0] = 0
+    dump_svmlight_file(rows, rows[:, 2] > 0, str(tmp_path / "rows"), zero_based=False)
+
+    def weights(*options):
+        job = json.loads(cli("train", tmp_path / "rows", "--method", "deep-forest", *options, "--json").stdout)["job"]
+        listed = json.loads(cli("show", job, "layer-1/ffm-ii", "--json").stdout)
+        return {row["feature_name"]: row["weight"] for row in listed}
+
+    plain = weights("--trees", 8)
+    assert (list(plain), max(plain, key=plain.get)) == (["index 2", "index 3", "index 4"], "index 3")
+    assert "class vector 0" in weights("--trees", 8, "--s-rsee", "on")

@@ -72,7 +72,7 @@ def program(run: Run, data: Dataset, params: DeepForestParams) -> tuple[DeepFore
     with run.timed(0.3) as timed:
         _scan(run.scope("s-rsee"), stack, count, params, choices, timed)
     with run.timed() as timed:
-        choices.append(_cascade(run, stack, params, timed))
+        choices.append(_cascade(run, stack, bins["bins"], data.features, params, timed))
     if not stack.layers:
         recipe = Recipe(RANDOM, stack.inputs, stack.tables.width)
         trees = min(ROUGH_TREES, params.forest_trees)
@@ -105,7 +105,7 @@ def _scan(run: Run, stack: _Stack, count: int, params: DeepForestParams, choices
         stack.inputs, stack.scan = inputs, [grown]
 
 
-def _cascade(run: Run, stack: _Stack, params: DeepForestParams, timed: Span) -> str:
+def _cascade(run: Run, stack: _Stack, bins: Ref, features: int, params: DeepForestParams, timed: Span) -> str:
     """Add layers to the stack. Returns why it stopped."""
     since, trees, published = stack.tables.width, params.forest_trees, params.as_published
     kinds = list(islice(cycle(PUBLISHED_KINDS if published else KINDS), params.forests))
@@ -142,7 +142,8 @@ def _cascade(run: Run, stack: _Stack, params: DeepForestParams, timed: Span) -> 
                 "accuracies": [part.facts["accuracy"] for part in grown.parts],
                 "most_lost": 1.0 if switch == "on" else MOST_LOST,
             }
-            [filtered] = step.map("ffm-ii", filter_inputs, [call], inputs=stack.inputs, layer=number)
+            shared = {"inputs": stack.inputs, "bins": bins, "features": features, "layer": number}
+            [filtered] = step.map("ffm-ii", filter_inputs, [call], **shared)
             step.note("ffm-ii", **filtered.facts)
             stack.inputs = filtered["inputs"]
     return "The time limit ended the cascade."

@@ -80,7 +80,13 @@ def join_vectors(table: Arrays, vectors: Sequence[Sequence[Arrays]], classes: in
 
 
 def filter_inputs(
-    inputs: Arrays, weights: Sequence[Arrays], accuracies: list[float], layer: int, most_lost: float
+    inputs: Arrays,
+    bins: Arrays,
+    features: int,
+    weights: Sequence[Arrays],
+    accuracies: list[float],
+    layer: int,
+    most_lost: float,
 ) -> Output:
     """FFM-II: drop the weakest share QDF of the inputs, but at most the share ``most_lost`` of their importance."""
     columns = inputs["columns"]
@@ -90,5 +96,8 @@ def filter_inputs(
     weakest = np.argsort(index, kind="stable")[: int(share * len(columns))]
     kept = np.ones(len(columns), bool)
     kept[weakest[np.cumsum(index[weakest]) <= most_lost * index.sum()]] = False
-    parts = {"inputs": {"columns": columns[kept]}, FEATURE_WEIGHTS: {"feature": columns, "weight": index, "kept": kept}}
+    # Constant features have no column. Class vectors are numbered on from the table's features.
+    ids = np.concatenate([bins["features"], features + np.arange(columns.max(initial=-1) + 1 - len(bins["features"]))])
+    weighed = {"feature": ids[columns], "weight": index, "kept": kept}
+    parts = {"inputs": {"columns": columns[kept]}, FEATURE_WEIGHTS: weighed}
     return Output(parts, {"kept": int(kept.sum()), "dropped": int(np.sum(~kept))})
