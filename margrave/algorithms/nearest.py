@@ -28,6 +28,8 @@ def nearest(queries: Rows, candidates: Rows, factors: Array, count: int, cosine:
     The distance is 1 - cos(angle), which is 1 for a row of zeros, or else Euclid's.
     """
     count = min(count, candidates.shape[0])
+    if sparse.issparse(queries) and sparse.issparse(candidates) and queries.shape[1] > MOST_DENSE_FEATURES:
+        queries, candidates = _narrowed(queries, candidates)
     left, right = (_cosine_terms if cosine else _euclid_terms)(queries, candidates, factors)
     wide = CANDIDATES * (4 if sparse.issparse(right) else 1)
     blocks = [(first, right[first : first + wide]) for first in range(0, right.shape[0], wide)]
@@ -45,6 +47,17 @@ def nearest(queries: Rows, candidates: Rows, factors: Array, count: int, cosine:
     with serial_blas:
         spread(search, range(0, len(found) if count else 0, QUERIES))
     return found
+
+
+def _narrowed(queries: Rows, candidates: Rows) -> tuple[Rows, Rows]:
+    """The columns that candidates use, and one for the length of a query's others. That keeps distances and angles."""
+    used, columns = np.unique(candidates.indices, return_inverse=True)
+    at, count = np.searchsorted(used, queries.indices), queries.shape[0]
+    shared, owners = np.append(used, -1)[at] == queries.indices, np.repeat(np.arange(count), np.diff(queries.indptr))
+    inside = sparse.csr_array((queries.data[shared], (owners[shared], at[shared])), shape=(count, len(used)))
+    outside = np.sqrt(np.bincount(owners[~shared], queries.data[~shared] ** 2, count))
+    shape = candidates.shape[0], len(used) + 1
+    return _beside(inside, outside), sparse.csr_array((candidates.data, columns, candidates.indptr), shape=shape)
 
 
 def _cosine_terms(queries: Rows, candidates: Rows, factors: Array) -> tuple[Rows, Rows]:

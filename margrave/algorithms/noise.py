@@ -24,40 +24,48 @@ DENSE_SHARE = 0.02
 """Of a sparse block's cells in the columns that it uses, from which a dense product is faster."""
 
 
-def class_sums(rows: Rows, labels: Array, weights: Array, classes: int) -> Array:
-    """(classes, features): the weighted sum of each class's rows."""
-    members = sparse.csr_array((weights, (labels, np.arange(len(labels)))), shape=(classes, len(labels)))
-    return dense(members @ rows)
+def class_sums(rows: Rows, labels: Array, weights: Array, classes: int) -> Rows:
+    """(classes, features): the weighted sum of each class's rows. It is sparse if they are."""
+    return sparse.csr_array((weights, (labels, np.arange(len(labels)))), shape=(classes, len(labels))) @ rows
 
 
-def occurrences(rows: Rows, labels: Array, weights: Array, classes: int, means: Array) -> Array:
-    """(classes, features): the weight of each class's rows in which each attribute occurs."""
+def occurrences(rows: Rows, labels: Array, weights: Array, classes: int, means: Array) -> Rows:
+    """(classes, features): the weight of each class's rows in which each attribute occurs, less that if all were 0."""
+    in_zero = means < 0
     if not sparse.issparse(rows):
-        return class_sums((rows > means).astype(np.float64), labels, weights, classes)
-    in_zero, unlike_zero = means < 0, rows.copy()
+        return class_sums(np.subtract(rows > means, in_zero, dtype=np.float64), labels, weights, classes)
+    unlike_zero = rows.copy()
     unlike_zero.data = (rows.data > means[rows.indices]).astype(np.float64) - in_zero[rows.indices]
-    return class_sums(unlike_zero, labels, weights, classes) + np.outer(np.bincount(labels, weights, classes), in_zero)
+    return class_sums(unlike_zero, labels, weights, classes)
 
 
-def entropy_weights(occurring: Array, totals: Array) -> Array:
+def entropy_weights(occurring: Rows, totals: Array, means: Array) -> Array:
     """w, from ``occurrences`` and each class's weight. An attribute that never occurs has the least P that does.
 
     Of two classes the second is positive. Of more, each is in turn, and H is their mean.
     """
-    positive = np.flatnonzero(totals > 0)
+    positive, in_zero = np.flatnonzero(totals > 0), means < 0
     positive = positive[1:] if len(positive) == 2 else positive
-    shares = np.minimum(occurring[positive] / totals[positive, None], 1)
+    cells = sparse.coo_array(occurring[positive])
+    shares = np.minimum(cells.data / totals[positive][cells.row] + in_zero[cells.col], 1)
     seen = shares > 1e-12
-    entropy = -np.log(np.where(seen, shares, shares[seen].min(initial=0.5))).mean(axis=0)
+    least = shares[seen].min(initial=0.5)
+    never = (len(positive) - np.bincount(cells.col, minlength=len(means))) * ~in_zero
+    entropy = np.bincount(cells.col, -np.log(np.where(seen, shares, least)), len(means)) - never * np.log(least)
     return entropy / entropy.sum() if entropy.sum() > 0 else np.full(len(entropy), 1 / len(entropy))
 
 
-def far_from_centre(rows: Rows, labels: Array, centres: Array, present: Array, weights: Array) -> Array:
+def far_from_centre(rows: Rows, labels: Array, centres: Rows, present: Array, weights: Array) -> Array:
     """The paper's rule: whether each row is nearer to the centre of another ``present`` class than to its own."""
-    middle = centres[present].mean(axis=0)
-    towards = (centres - middle) * weights
+    centres = sparse.csr_array(centres)
+    known = centres[present]
+    # Large offsets would cancel. Only the columns that every centre fills can have one, so the others stay sparse.
+    filled = np.bincount(known.indices, minlength=len(weights)) == present.sum()
+    middle = sparse.csr_array(np.ones((len(present), 1))) @ sparse.csr_array((known.mean(axis=0) * filled)[None])
+    towards = scaled(centres - middle, weights)
     with serial_blas:  # each squared distance, less a term that is the same for all classes
-        distances = ((centres + middle) * towards).sum(axis=1) - 2 * (rows @ towards.T)
+        products = dense(rows @ (towards if sparse.issparse(rows) else dense(towards)).T)
+    distances = (centres + middle).multiply(towards).sum(axis=1) - 2 * products
     return distances[:, present].min(axis=1) < distances[np.arange(len(labels)), labels]
 
 

@@ -51,6 +51,11 @@ def climb(cascade: Cascade, chunks: list[Ref], params: CascadeParams, timed: Spa
                 break
             return
         leaves = cascade.solve(step, "leaves", groups)
+        if not any(own.facts["moved"] for own in leaves):
+            # With no free row the bias is not pinned, and rows that only narrow its range would come back for ever.
+            cascade.top = top
+            step.discard([*leaves, *checks])
+            break
         step.discard([top, *checks])
         top = cascade.merge(step, leaves, fan_in)
     cascade.feed_back(chunks, timed)

@@ -1,7 +1,7 @@
 """Solving sets of rows together, from the solutions that they have.
 
 A *set* is a chunk with a solution: the arrays of a ``Shard``'s state, the linear kernel's ``origin``, and for each pair
-of classes the ``bias`` and the ``steps`` so far.
+of classes the ``bias`` and the ``steps`` that led to it.
 """
 
 import hashlib
@@ -33,8 +33,9 @@ def solve_sets(sets: Sequence[Arrays], problem: dict[str, Any], rough: float, ba
     ``set`` has the support vectors and the rows within ``band`` of the margin; None keeps all. ``moves`` lead to it
     from the start. ``converged`` says that the start was already the optimum, by a check in float64.
     """
-    setup, parts = Problem.from_json(problem), list(sets)
-    chunk, shard, before = _start(parts, setup)
+    setup = Problem.from_json(problem)
+    chunk, shard, earlier_steps = _start(list(sets), setup)
+    before = shard.coef.copy()
     rank = np.zeros(len(shard.ids), np.int64)
     rank[shard.order] = np.arange(len(shard.order))
     figures = np.zeros((6, len(shard.pairs)))
@@ -67,7 +68,7 @@ def solve_sets(sets: Sequence[Arrays], problem: dict[str, Any], rough: float, ba
     kept = np.sort(shard.order) if band is None else np.flatnonzero(near)
     solution = {"coef": shard.coef.take(kept, 1), "residual": shard.residual.take(kept, 1), "bias": bias}
     solution["order"] = np.argsort(rank[kept]).astype(np.int32)
-    solution["steps"] = steps + sum(part.get("steps", 0) for part in parts)
+    solution["steps"] = steps + earlier_steps
     moves, entries = sources(shard, shard.coef - before), _entries(shard, shard.coef)
     norm = precision.weight_norms(shard.points, *Weights.gather(*entries, len(bias)))
     origin = solution["origin"] = shard.points.origin if setup.kernel.name == "linear" else NO_ORIGIN
@@ -92,8 +93,11 @@ def solve_sets(sets: Sequence[Arrays], problem: dict[str, Any], rough: float, ba
     )
 
 
-def _start(parts: list[Arrays], setup: Problem) -> tuple[Arrays, Shard, Array]:
-    """All rows, by rising id, with the sum of the solutions of sets that share no rows with an earlier such set."""
+def _start(parts: list[Arrays], setup: Problem) -> tuple[Arrays, Shard, Array | int]:
+    """All rows, by rising id, with the sum of the solutions of sets that share no rows with an earlier such set.
+
+    Also returns the steps that those solutions took.
+    """
     chunk = join(parts)
     shard = Shard(chunk, None, setup, parts[0].get("origin", NO_ORIGIN))
     starts: list[tuple[Array, Arrays]] = []
@@ -111,7 +115,7 @@ def _start(parts: list[Arrays], setup: Problem) -> tuple[Arrays, Shard, Array]:
             unaware = (owner != number) | (setup.kernel.name == "linear")
             own = sources(shard, shard.coef * (owner == number))
             shard.subtract(own, np.broadcast_to(unaware, shard.coef.shape), dtype)
-    return chunk, shard, shard.coef.copy()
+    return chunk, shard, sum(part["steps"] for _, part in starts)
 
 
 def shard_of(solved: Arrays, setup: Problem) -> Shard:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from margrave.algorithms import granules, noise
-from margrave.algorithms.rows import Array, Arrays, unpack_rows
+from margrave.algorithms.nearest import scaled
+from margrave.algorithms.rows import Array, Arrays, Rows, pack_rows, unpack_rows
 from margrave.storage.values import FEATURE_WEIGHTS, ROW_CHOICES, Output
 from margrave.workers.chunks import take
 from margrave.workers.svm.problem import Problem
@@ -18,23 +19,24 @@ MOST_LISTED = 100_000
 def sum_classes(chunk: Arrays, classes: int) -> Output:
     labels, weights = chunk["label"], chunk["weight"]
     sums = noise.class_sums(unpack_rows(chunk), labels, weights, classes)
-    return Output({"sums": {"sums": sums, "totals": np.bincount(labels, weights, classes)}})
+    return Output({"sums": pack_rows(sums) | {"totals": np.bincount(labels, weights, classes)}})
 
 
 def find_centres(sums: Sequence[Arrays]) -> Output:
-    whole, totals = (np.asarray(sum(own[name] for own in sums)) for name in ("sums", "totals"))
-    centres = whole / np.where(totals > 0, totals, 1)[:, None]
-    return Output({"centres": {"centres": centres, "totals": totals, "means": whole.sum(axis=0) / totals.sum()}})
+    """The centres are the part's rows."""
+    whole, totals = _added(sums), np.asarray(sum(own["totals"] for own in sums))
+    centres = scaled(whole, 1 / np.where(totals > 0, totals, 1)[:, None])
+    return Output({"centres": pack_rows(centres) | {"totals": totals, "means": whole.sum(axis=0) / totals.sum()}})
 
 
 def count_occurrences(chunk: Arrays, centres: Arrays) -> Output:
     classes = len(centres["totals"])
     counts = noise.occurrences(unpack_rows(chunk), chunk["label"], chunk["weight"], classes, centres["means"])
-    return Output({"counts": {"counts": counts}})
+    return Output({"counts": pack_rows(counts)})
 
 
 def weigh_features(counts: Sequence[Arrays], centres: Arrays) -> Output:
-    weights = noise.entropy_weights(np.asarray(sum(own["counts"] for own in counts)), centres["totals"])
+    weights = noise.entropy_weights(_added(counts), centres["totals"], centres["means"])
     parts = {"profile": centres | {"weights": weights}}
     if len(weights) <= MOST_LISTED:
         parts[FEATURE_WEIGHTS] = {"feature": np.arange(len(weights)), "weight": weights, "kept": weights > 0}
@@ -42,8 +44,8 @@ def weigh_features(counts: Sequence[Arrays], centres: Arrays) -> Output:
 
 
 def drop_noise(chunk: Arrays, profile: Arrays) -> Output:
-    rows, present = unpack_rows(chunk), profile["totals"] > 0
-    return _sifted(chunk, ~noise.far_from_centre(rows, chunk["label"], profile["centres"], present, profile["weights"]))
+    rows, centres, present = unpack_rows(chunk), unpack_rows(profile), profile["totals"] > 0
+    return _sifted(chunk, ~noise.far_from_centre(rows, chunk["label"], centres, present, profile["weights"]))
 
 
 def mark_noise(chunk: Arrays, profile: Arrays, neighbours: int, problem: dict[str, Any]) -> Output:
@@ -59,6 +61,10 @@ def granulate(chunk: Arrays, most_rows: int, literal: bool) -> Output:
     clean = take(chunk, np.flatnonzero(~chunk["suspect"])) if "suspect" in chunk else chunk
     rule = granules.in_mixed_cells if literal else granules.near_borders
     return _sifted(clean, rule(unpack_rows(clean), clean["label"], most_rows))
+
+
+def _added(parts: Sequence[Arrays]) -> Rows:
+    return sum(unpack_rows(part) for part in parts)
 
 
 def _sifted(chunk: Arrays, kept: Array, result: Arrays | None = None) -> Output:

@@ -10,7 +10,6 @@ from margrave.coordinator.methods.params.cascade import CascadeParams
 from margrave.coordinator.methods.params.svm import SvmParams
 from margrave.coordinator.run import MemoryRun
 from margrave.coordinator.stages.cross_fusion import cross_fuse
-from margrave.coordinator.stages.take_back import fit_and_take_back
 from margrave.errors import InputError
 from margrave.storage.values import ROW_CHOICES, SUPPORT
 from tests.support.oracle import Recorder, audit, curved, dataset, reference_objectives
@@ -93,18 +92,27 @@ def test_cross_fusion_gives_each_block_the_other_halfs_support_vectors():
     assert cross_fuse(MemoryRun(0), dataset(x, y, 2), SvmParams(C=5), settled=max(changed) + 1)[1]["passes"] == 2
 
 
-@pytest.mark.parametrize("fused", [False, True])
-def test_taking_back_repairs_a_bad_choice_of_rows(fused):
+def test_taking_back_repairs_a_bad_choice_of_rows():
     x, y = curved(600, classes=3)
     x, y = x[np.argsort(y)], np.sort(y)
     whole, params, run = dataset(x, y, 4), SvmParams(C=5, gamma=0.3), Recorder()
     kept = dataset(x[:150], y[:150])  # all of one class
     kept = type(whole)(kept.chunks, kept.chunk_rows, whole.features, whole.class_weights, whole.variance)
-    svm, facts = cross_fuse(run, kept, params, whole=whole) if fused else fit_and_take_back(run, kept, whole, params)
+    svm, facts = cross_fuse(run, kept, params, whole=whole)
     assert_optimal(svm, facts, x, y, C=5, gamma=0.3)
     listed = [ids(own, ROW_CHOICES) for path, done in run.rounds.items() if path.endswith("check") for own in done]
     assert sum(map(len, listed)) == facts["taken_back"]
     assert set(svm.row_ids[svm.row_ids >= 150].tolist()) <= set().union(*listed)
+
+
+@pytest.mark.parametrize("x", [np.ones((200, 2)), curved(200)[0].round()], ids=["equal", "different"])
+def test_published_passes_end_where_no_row_is_free(x):
+    y = (np.arange(200) % 5 < 2).astype(int)
+    svm, facts = program(MemoryRun(0), dataset(x, y), CascadeParams(C=1e-3, gamma=0.1, as_published=True))
+    assert facts["converged"]
+    assert facts["passes"] < 8
+    assert 0 < svm.steps[0] < 1000
+    assert svm.decision(x)[:, 0] == pytest.approx(-SVC(C=1e-3, gamma=0.1).fit(x, y).decision_function(x), abs=2e-3)
 
 
 def test_a_very_large_c_is_solved_or_said_not_to_be():

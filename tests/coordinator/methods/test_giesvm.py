@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.svm import SVC
 
 from margrave.algorithms import granules, noise
+from margrave.algorithms.rows import dense
 from margrave.coordinator.methods.giesvm import program
 from margrave.coordinator.methods.params.giesvm import GiesvmParams
 from margrave.coordinator.run import MemoryRun
@@ -32,18 +33,21 @@ def test_entropy_weights_by_hand(form):
     x = np.array([[1.0, 1, 0, -4], [1, 0, 0, 0], [1, 0, 0, 0], [1, 0, 0, -4], [0, 1, 1, 0], [0, 1, 1, 0]])
     y = np.array([1, 1, 1, 1, 0, 0])
     counts = noise.occurrences(form(x), y, np.ones(6), 2, x.mean(axis=0))
-    assert counts.tolist() == [[0, 2, 2, 2], [4, 1, 0, 2]]
+    # The last attribute occurs where it is 0, so two rows of the second class lack it.
+    assert dense(counts).tolist() == [[0, 2, 2, 0], [4, 1, 0, -2]]
     # P = 1, 1/4, 0 (taken as 1/4) and 1/2, so H = 0, 2, 2 and 1 bits.
-    assert noise.entropy_weights(counts, np.array([2.0, 4])) == pytest.approx([0, 0.4, 0.4, 0.2])
+    assert noise.entropy_weights(counts, np.array([2.0, 4]), x.mean(axis=0)) == pytest.approx([0, 0.4, 0.4, 0.2])
 
 
 @forms
 def test_published_noise_is_nearer_to_another_centre(form):
     x, y = curved(200, classes=3)
     weights, centres = np.array([0.5, 0.3, 0.1, 0.1, 0]), np.array([x[y == own].mean(axis=0) for own in range(3)])
-    assert noise.class_sums(form(x), y, np.ones(200), 3) / np.bincount(y)[:, None] == pytest.approx(centres)
+    assert dense(noise.class_sums(form(x), y, np.ones(200), 3)) / np.bincount(y)[:, None] == pytest.approx(centres)
     expected = np.sqrt((weights * (x[:, None] - centres) ** 2).sum(axis=2)).argmin(axis=1) != y
-    assert np.array_equal(noise.far_from_centre(form(x), y, centres, np.ones(3, bool), weights), expected)
+    for offset in (0, 1e9):
+        found = noise.far_from_centre(form(x + offset), y, form(centres + offset), np.ones(3, bool), weights)
+        assert np.array_equal(found, expected)
 
 
 @forms
