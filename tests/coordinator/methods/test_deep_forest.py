@@ -75,8 +75,8 @@ def test_fs_nrs_is_on_where_it_pays_and_off_where_it_does_not():
 
 def test_the_published_stages():
     x, y = curved(600, features=24, classes=3)
-    x[:, 23], run = x[:, 0], Recorder()
-    model, facts = fit(x, y, run=run, as_published=True, scan_repeats=2, scan_pieces=3, scan_width=5, nrs_share=0.5)
+    x[:, 23], run, strict = x[:, 0], Recorder(), {"nrs_share": 0.5, "nrs_redundancy": 2}
+    model, facts = fit(x, y, run=run, as_published=True, scan_repeats=2, scan_pieces=3, scan_width=5, **strict)
     kept = set(run.rounds["fs-nrs/select"][0]["inputs"].arrays["columns"])
     assert len(kept) < 12
     assert kept & {0, 23} == {0}
