@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from margrave.storage.blobs import BlobRef
-from margrave.workers.calling import refs_in
+from margrave.storage.values import refs_in
 
 LEAST_BYTES = 2**18
 LEAST_SHARE = 0.7

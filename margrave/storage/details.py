@@ -13,7 +13,7 @@ from margrave.storage.packs import PackRef
 from margrave.storage.queries import Record
 from margrave.storage.schema import jobs, packs, rounds, tasks
 from margrave.storage.site import is_task_output
-from margrave.storage.values import SUPPORT
+from margrave.storage.values import SUPPORT, refs_in
 
 CALIBRATION = "probability/"
 """The rounds below this path belong to the further fits that calibrate a model."""
@@ -88,11 +88,9 @@ def list_support_sets(database: Database, job_id: str, most_rounds: int, most_ta
     return [{**row._mapping, "sources": sorted(set(_writers(codec.decode(row.arguments))))} for row in rows]
 
 
-def _writers(value: Any) -> Iterator[int]:
-    if isinstance(value, PackRef):
-        yield value.task_id
-    elif isinstance(value, BlobRef) and is_task_output(value.key):
-        yield int(value.key.rpartition("/")[2].partition("-")[0])
-    elif isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _writers(item)
+def _writers(arguments: Any) -> Iterator[int]:
+    for ref in refs_in(arguments):
+        if isinstance(ref, PackRef):
+            yield ref.task_id
+        elif isinstance(ref, BlobRef) and is_task_output(ref.key):
+            yield int(ref.key.rpartition("/")[2].partition("-")[0])

@@ -1,6 +1,6 @@
 """What tasks exchange: named arrays, and references to them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -30,6 +30,14 @@ class Output:
 
 class Ref:
     """Stands for one part. A task that is given one receives the part's arrays, which it must not change."""
+
+
+def refs_in(value: Any) -> Iterator[Ref]:
+    if isinstance(value, Ref):
+        yield value
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from refs_in(item)
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ import numpy as np
 from margrave.algorithms.rows import Arrays
 from margrave.algorithms.threads import hurry_at
 from margrave.errors import MargraveError
-from margrave.storage.values import HURRIED, Output, Ref
+from margrave.storage.values import HURRIED, Output, Ref, refs_in
 
 Task = Callable[..., Output]
 Load = Callable[[Ref], Arrays]
@@ -63,14 +63,6 @@ def call_task(task: Task, arguments: Mapping[str, Any], load: Load, place: Place
     with hurry_at(deadline) as hurry:
         output = task(**opened)
     return Output(output.parts, output.facts | {HURRIED: True}) if hurry.noticed else output
-
-
-def refs_in(value: Any) -> Iterator[Ref]:
-    if isinstance(value, Ref):
-        yield value
-    elif isinstance(value, list | tuple | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from refs_in(item)
 
 
 class Loading(Sequence[Any]):
