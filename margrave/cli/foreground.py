@@ -42,6 +42,8 @@ def run_here(holder: Holder, job_id: str) -> None:
             while (found := _patiently(jobs.get, job_id)).state in LIVE:
                 if job := _patiently(holder.take, job_id):
                     holder.run(job, interrupted.is_set)
+                    if interrupted.is_set():  # it is back in the queue, and a coordinator may have taken it already
+                        jobs.cancel(job_id)
                 else:
                     if found.holder not in (None, told):
                         say(f"Job {job_id} is held by {found.holder}; it is taken over if that falls silent.")

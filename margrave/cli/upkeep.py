@@ -77,6 +77,8 @@ def prune(job_ids: tuple[str, ...], older_than: float, models: bool, dry_run: bo
         print_table(removed, "kind name bytes", as_json)
     megabytes = sum(litter["bytes"] for litter in removed) / 1e6
     say(f"{'Would remove' if dry_run else 'Removed'} {count(len(removed), 'item')}, with {megabytes:,.1f} MB of blobs.")
+    if not job_ids and older_than < pruning.GRACE_SECONDS:
+        say("Datasets of the last hour are spared, since a job may be about to use them.")
 
 
 def _require_alive(role: str) -> None:

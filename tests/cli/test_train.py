@@ -2,6 +2,7 @@ import json
 import os
 import pty
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -132,3 +133,21 @@ def test_help_loads_nothing_heavy():
     assert "click" in loaded
     assert not loaded & {"numpy", "numba", "sqlalchemy", "celery", "pyarrow", "rich"}
     assert all(name in result.stdout for name in main.list_commands(None))
+
+
+def test_ctrl_c_cancels_a_job_that_a_coordinator_snatches(cli, monkeypatch):
+    def run(holder, job, leaving):
+        with suppress(KeyboardInterrupt):  # as compiled code does
+            signal.raise_signal(signal.SIGINT)
+        holder.site.ledger.jobs.release(job, 0)
+        assert holder.site.ledger.jobs.take(job.id, "coordinator", 3600, "threads")
+
+    monkeypatch.setattr("margrave.coordinator.holder.Holder.run", run)
+    assert cli("train", "example:iris").exit_code == 130
+    assert [job["state"] for job in report(cli("jobs", "--json"))] == ["cancelled"]
+
+
+def test_it_warns_that_probabilities_undo_class_weights(cli):
+    for method, warned in ("svm", True), ("deep-forest", False):
+        result = cli("submit", "example:iris", "--method", method, "--class-weight", "balanced", "--probability")
+        assert ("undoes most of what --class-weight does" in result.stderr) == warned
