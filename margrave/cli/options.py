@@ -76,3 +76,9 @@ def method_params(method: str, options: dict[str, Any]) -> Any:
     for name in given.keys() - {field.name for field in fields(METHODS[method].params)}:
         raise InputError(f"--method {method} has no option {_FIELDS[name].metadata['flag']}")
     return METHODS[method].params(**given)
+
+
+def idle_options(params: Any, options: dict[str, Any]) -> list[str]:
+    """A warning for each option that was given and has no effect."""
+    given = ((name, when) for name, when in params.idle().items() if options.get(name) is not None)
+    return [f"Warning: {_FIELDS[name].metadata['flag']} has no effect {when}." for name, when in given]

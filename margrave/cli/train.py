@@ -7,6 +7,7 @@ import click
 
 from margrave.cli.options import (
     MethodCommand,
+    idle_options,
     json_option,
     method_options,
     method_params,
@@ -90,6 +91,8 @@ def _checked(spec: DataSpec, method: str, output: str | None, **options: Any) ->
     """Refuse a wrong call before any long work. Returns the function that reads the data and adds the job."""
     how = {name: options.pop(name) for name in ("probability", "time_limit", "placement")}
     params = method_params(method, options)
+    for warning in idle_options(params, options):
+        say(warning)
     if how["probability"] and params.class_weight and isinstance(params, SvmParams):
         say("Warning: --probability predicts the most probable class, which undoes most of what --class-weight does.")
 

@@ -43,7 +43,8 @@ def program(run: Run, data: Dataset, params: RbfoPsvmParams) -> tuple[Predictor,
 
 def _search_and_fuse(run: Run, data: Dataset, params: RbfoPsvmParams) -> tuple[Predictor, Facts]:
     """By default the cascade ends by taking back the rows that break the margin, and so at the exact optimum."""
-    tuned = (forage if params.as_published else tune)(run, data, params) if params.tune else Tuned({}, "")
+    search = forage if params.as_published else tune
+    tuned = search(run, data, params) if params.tune else Tuned({}, "KCS is off, since it needs the search's fits.")
 
     def fuse(run: Run, data: Dataset, params: RbfoPsvmParams) -> tuple[Predictor, Facts]:
         kept, why = kcs(run.scope("kcs"), data, params, tuned)

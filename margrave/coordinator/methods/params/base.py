@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import field
+from dataclasses import field, fields
 from numbers import Integral, Real
 from typing import Any
 
@@ -28,6 +28,12 @@ def finite(value: Any) -> bool:
 
 def whole(value: Any, least: int, most: float = math.inf) -> bool:
     return isinstance(value, Integral) and least <= int(value) <= most
+
+
+def switch_rules(params: Any) -> dict[str, tuple[bool, str]]:
+    """For ``require``. Without them, the text "no" would turn a switch on."""
+    names = [own.name for own in fields(params) if own.metadata.get("parse") is bool]
+    return {name: (getattr(params, name) in (True, False), "True or False") for name in names}
 
 
 def require(rules: Mapping[str, tuple[bool, str]], params: Any) -> None:

@@ -2,7 +2,15 @@
 
 from dataclasses import dataclass
 
-from margrave.coordinator.methods.params.base import as_published, class_weight, finite, option, require, whole
+from margrave.coordinator.methods.params.base import (
+    as_published,
+    class_weight,
+    finite,
+    option,
+    require,
+    switch_rules,
+    whole,
+)
 
 SWITCH = ("auto", "on", "off")
 
@@ -29,10 +37,9 @@ class DeepForestParams:
     as_published: bool = as_published()
 
     def __post_init__(self) -> None:
-        counting, positive = "a whole number from 1 up", "a finite number above 0"
         rules = {
             "trees": (self.trees is None or whole(self.trees, 1, 10_000), "a whole number from 1 to 10,000"),
-            "scan_width": (self.scan_width is None or whole(self.scan_width, 1), counting),
+            "scan_width": (self.scan_width is None or whole(self.scan_width, 1), "a whole number from 1 up"),
             "class_weight": (self.class_weight in (None, "balanced"), "balanced, or left out"),
             "nrs_radius": (finite(self.nrs_radius) and 0 <= self.nrs_radius < 1, "from 0 to below 1"),
             "nrs_share": (finite(self.nrs_share) and 0 < self.nrs_share <= 1, "above 0 and at most 1"),
@@ -40,10 +47,19 @@ class DeepForestParams:
         for name in ("forests", "max_layers", "scan_repeats", "scan_pieces"):
             rules[name] = whole(getattr(self, name), 1, 100), "a whole number from 1 to 100"
         for name in ("model_size", "task_memory", "nrs_redundancy"):
-            rules[name] = finite(getattr(self, name)) and getattr(self, name) > 0, positive
+            rules[name] = finite(getattr(self, name)) and 0 < getattr(self, name) <= 1e12, "above 0 and at most 1e12"
         for name in ("fs_nrs", "s_rsee", "ffm_ii"):
             rules[name] = getattr(self, name) in SWITCH, "auto, on or off"
-        require(rules, self)
+        require(rules | switch_rules(self), self)
+
+    def idle(self) -> dict[str, str]:
+        """The parameters that have no effect beside the others, and when."""
+        idle = {} if self.switch("fs_nrs") == "on" else {"nrs_share": "without --fs-nrs on"}
+        if self.fs_nrs == "off":
+            idle |= dict.fromkeys(("nrs_radius", "nrs_redundancy"), "with --fs-nrs off")
+        if self.s_rsee == "off":
+            idle |= dict.fromkeys(("scan_repeats", "scan_pieces", "scan_width"), "with --s-rsee off")
+        return idle
 
     @property
     def forest_trees(self) -> int:

@@ -26,9 +26,14 @@ class GiesvmParams(SvmParams):
         rules = {
             "noise_margin": (self.noise_margin in ("auto", "off") or number, "auto, off or a number from 0 up"),
             "noise_neighbours": (whole(self.noise_neighbours, 2, 200), "a whole number from 2 to 200"),
-            "granule_rows": (whole(self.granule_rows, 2), "a whole number from 2 up"),
+            "granule_rows": (whole(self.granule_rows, 2, 10**9), "a whole number from 2 to a billion"),
             "bags": (self.bags is None or whole(self.bags, 1, 1000), "a whole number from 1 to 1,000"),
         }
         require(rules, self)
         if self.as_published:
             require({"noise_margin": (not number, "auto or off as published, where NC has no margin")}, self)
+
+    def idle(self) -> dict[str, str]:
+        if self.as_published or self.noise_margin == "off":
+            return super().idle() | {"noise_neighbours": "with --as-published or --noise-margin off"}
+        return super().idle()

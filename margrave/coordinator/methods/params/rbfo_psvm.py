@@ -26,10 +26,19 @@ class RbfoPsvmParams(SvmParams):
         super().__post_init__()
         counts = ("chemotaxis_steps", "reproductions", "dispersals", "kcs_marks")
         radius = self.kcs_radius
-        rules = {name: (whole(getattr(self, name), 1), "a whole number from 1 up") for name in counts} | {
-            "bacteria": (whole(self.bacteria, 2), "a whole number from 2 up"),
+        rules = {name: (whole(getattr(self, name), 1, 10_000), "a whole number from 1 to 10,000") for name in counts}
+        rules |= {
+            "bacteria": (whole(self.bacteria, 2, 10_000), "a whole number from 2 to 10,000"),
             "kcs_radius": (radius is None or (finite(radius) and radius >= 0), "a finite number from 0 up"),
-            "fusion_blocks": (whole(self.fusion_blocks, 2), "a whole number from 2 up"),
+            "fusion_blocks": (whole(self.fusion_blocks, 2, 256), "a whole number from 2 to 256"),
             "fusion_settled": (whole(self.fusion_settled, 0), "a whole number from 0 up"),
         }
         require(rules, self)
+
+    def idle(self) -> dict[str, str]:
+        loops = ("bacteria", "chemotaxis_steps", "reproductions", "dispersals")
+        if not self.tune:
+            return super().idle() | dict.fromkeys((*loops, "kcs_marks", "kcs_radius"), "with --no-tune")
+        if self.as_published:
+            return super().idle() | dict.fromkeys(("C", "gamma", "tune_fits"), "on the published search")
+        return super().idle() | dict.fromkeys(loops, "without --as-published")

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from margrave.coordinator.methods.params.base import class_weight, finite, option, require, whole
+from margrave.coordinator.methods.params.base import class_weight, finite, option, require, switch_rules, whole
 
 KERNELS = ("rbf", "linear", "poly", "sigmoid")
-TUNE = ("--tune", "Search for C and gamma with a bacterial swarm.", bool)
-SELECT = ("--select-features", "Keep the features that MI-Relief ranks best.", bool)
+TUNE = ("--tune/--no-tune", "Search for C and gamma with a bacterial swarm.", bool)
+SELECT = ("--select-features/--no-select-features", "Keep the features that MI-Relief ranks best.", bool)
 
 
 def gamma(text: str) -> float | str:
@@ -44,10 +44,17 @@ class SvmParams:
             "tol": (finite(self.tol) and self.tol > 0, "a finite number above 0"),
             "max_iter": (whole(self.max_iter, -1), "a whole number from -1 up"),
             "class_weight": (self.class_weight in (None, "balanced"), "balanced, or left out"),
-            "tune_fits": (whole(self.tune_fits, 1), "a whole number from 1 up"),
+            "tune_fits": (whole(self.tune_fits, 1, 100_000), "a whole number from 1 to 100,000"),
             "features_kept": (self.features_kept is None or whole(self.features_kept, 1), "a whole number from 1 up"),
             "relief_rows": (self.relief_rows is None or whole(self.relief_rows, 1), "a whole number from 1 up"),
             "relief_neighbours": (neighbours is None or whole(neighbours, 1, 1000), "a whole number from 1 to 1,000"),
             "relief_penalty": (penalty is None or (finite(penalty) and penalty >= 0), "a finite number from 0 up"),
         }
-        require(rules, self)
+        require(rules | switch_rules(self), self)
+
+    def idle(self) -> dict[str, str]:
+        """The parameters that have no effect beside the others, and when."""
+        idle = {} if self.tune else {"tune_fits": "without --tune"}
+        if not (self.select_features or self.features_kept):
+            idle |= dict.fromkeys(("relief_rows", "relief_neighbours", "relief_penalty"), "without --select-features")
+        return idle
