@@ -115,13 +115,6 @@ def test_published_passes_end_where_no_row_is_free(x):
     assert svm.decision(x)[:, 0] == pytest.approx(-SVC(C=1e-3, gamma=0.1).fit(x, y).decision_function(x), abs=2e-3)
 
 
-def test_a_very_large_c_is_solved_or_said_not_to_be():
-    x, y = curved(300, noise=2)
-    svm, facts = program(MemoryRun(0), dataset(x, y), CascadeParams(C=1e5))
-    assert facts["converged"]
-    assert audit(svm, x, y, 1e5)[0] <= 1e-3
-
-
 @pytest.mark.parametrize("wrong", [{"leaves": 0}, {"fan_in": 1}, {"leaves": 2.5}])
 def test_wrong_parameters_are_named(wrong):
     with pytest.raises(InputError, match=next(iter(wrong))):

@@ -6,17 +6,19 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.svm import SVC
 
 from margrave.algorithms.threads import use_threads
 from margrave.coordinator.methods import METHODS
 from margrave.coordinator.run import MemoryRun
 from margrave.coordinator.stages.calibration import fit_calibrated
+from margrave.errors import InputError
 from margrave.models.predictors import answer, kind_of, restore_predictor
 from margrave.settings import Settings
 from margrave.storage.site import Site
 from tests.support.cluster import Cluster, write_rings
 from tests.support.cutting import CutRun
-from tests.support.oracle import curved, dataset
+from tests.support.oracle import audit, curved, dataset
 from tests.support.toy_jobs import add_job, running
 
 SMALL = {"tune_fits": 6, "bacteria": 2, "chemotaxis_steps": 1, "reproductions": 1, "dispersals": 1}
@@ -45,6 +47,18 @@ WAYS = [Way(name, False) for name in METHODS]
 WAYS += [Way(name, True) for name, method in METHODS.items() if hasattr(method.params, "as_published")]
 every_way = pytest.mark.parametrize("way", WAYS, ids=repr)
 every_svm = pytest.mark.parametrize("way", [way for way in WAYS if hasattr(way.params, "kernel")], ids=repr)
+EXACT = {
+    "svm": {},
+    "cascade": {},
+    "cascade-published": {},
+    "hsvm-knn": {"xi": 0},
+    "giesvm": {"noise_margin": "off", "bags": 1},
+    "rbfo-psvm": {"tune": False, "select_features": False},
+}
+"""The ways that end at the plain SVM's optimum, once they have nothing to choose."""
+every_exact = pytest.mark.parametrize(
+    ("way", "fixed"), [(way, EXACT[repr(way)]) for way in WAYS if repr(way) in EXACT], ids=EXACT
+)
 
 
 def table(rows=600, classes=3):
@@ -185,6 +199,27 @@ def test_a_constant_column_and_a_large_offset_change_little(way):
     assert way.published or far > 0.85
 
 
+@every_exact
+def test_sorted_rows_with_weights_and_an_offset_give_scikit_learns_decisions(way, fixed):
+    x, y = table(300)
+    y[:3] = 3
+    x, y = x[np.argsort(y)], np.sort(y)
+    weights, far = np.random.default_rng(0).uniform(0.2, 3, 300), x + np.array([0, 1.7e9, 0])
+    balance = dict(enumerate(weights.sum() / 4 / np.bincount(y, weights)))
+    peer = SVC(gamma=0.5, class_weight=balance, decision_function_shape="ovo", tol=1e-6).fit(x, y, weights)
+    svm, facts = way.fit(dataset(far, y, 8, weights), gamma=0.5, class_weight="balanced", **fixed)
+    assert facts["converged"]
+    assert svm.decision(far) == pytest.approx(peer.decision_function(x), abs=5e-3)
+
+
+@every_exact
+def test_a_huge_cost_on_overlapping_rows_is_solved(way, fixed):
+    x, y = curved(300, noise=2)
+    svm, facts = way.fit(dataset(x, y), C=1e5, **fixed)
+    assert facts["converged"]
+    assert audit(svm, x, y, 1e5)[0] <= 1e-3
+
+
 @every_svm
 def test_a_million_sparse_columns(way):
     rng, y = np.random.default_rng(0), np.arange(420) % 2
@@ -199,3 +234,30 @@ def test_a_million_sparse_columns(way):
 def test_a_small_step_budget_ends_unconverged(way):
     _, facts = way.fit(dataset(*curved(300, noise=2)), C=1e5, max_iter=3)
     assert not facts["converged"]
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_no_parameter_takes_text_or_a_negative_number(name):
+    for field in fields(kind := METHODS[name].params):
+        for wrong in ["no", float("nan"), *[-2] * (field.name != "coef0")]:
+            with pytest.raises(InputError, match=field.name):
+                kind(**{field.name: wrong})
+
+
+@pytest.mark.parametrize(
+    ("options", "warned"),
+    [
+        ("--tune-fits 4 --relief-rows 50 --features-kept 1", ["--tune-fits"]),
+        (
+            "--method rbfo-psvm --no-tune --no-select-features --kcs-marks 2 --relief-rows 9",
+            ["--relief-rows", "--kcs-marks"],
+        ),
+        ("--method giesvm --as-published --noise-neighbours 5 --bags 1", ["--noise-neighbours"]),
+        ("--method deep-forest --trees 2 --nrs-share 0.5 --scan-pieces 1", ["--nrs-share"]),
+    ],
+)
+def test_an_option_without_effect_is_warned_of(cli, tmp_path, options, warned):
+    result = cli("train", write_rings(tmp_path / "rings.csv", 60), *options.split())
+    assert result.exit_code == 0, result.stderr
+    assert [line.split()[1] for line in result.stderr.splitlines() if "has no effect" in line] == warned
+    assert "tune/" not in result.stderr

@@ -1,5 +1,6 @@
 import json
 import sqlite3
+import tracemalloc
 from collections import defaultdict
 from contextlib import closing
 
@@ -13,11 +14,13 @@ from margrave.algorithms.rows import dense
 from margrave.coordinator.methods.giesvm import program
 from margrave.coordinator.methods.params.giesvm import GiesvmParams
 from margrave.coordinator.run import MemoryRun
+from margrave.coordinator.stages.cleaning import profile
 from margrave.errors import InputError
 from margrave.models.bagged import BaggedSvm
-from margrave.storage.values import ROW_CHOICES
+from margrave.storage.values import ROW_CHOICES, Dataset, Held
 from margrave.workers.chunks import of_rows
 from margrave.workers.giesvm.fitting import resample
+from margrave.workers.giesvm.sifting import drop_noise
 from tests.support.cluster import write_rings
 from tests.support.oracle import Recorder, audit, curved, dataset
 
@@ -65,6 +68,18 @@ def test_local_noise_is_nearer_to_a_heavier_classs_local_centre(form):
         expected.append(np.any((mass > mass[y[at]] + costs[at]) & (away < away[y[at]])))
     assert 20 < sum(expected) < 150
     assert noise.far_from_local_centre(form(x), y, costs, weights, 9).tolist() == expected
+
+
+def test_many_classes_of_a_million_sparse_columns_take_little_memory():
+    y = np.arange(400) % 40
+    chunk = of_rows(sparse.csr_array((np.ones(400), 1000 * y, np.arange(401)), shape=(400, 10**6)), y)
+    tracemalloc.start()
+    try:
+        known = profile(MemoryRun(0), Dataset([Held(chunk)], [400], 10**6, [10.0] * 40, 1.0))
+        assert drop_noise(chunk, known["profile"].arrays).facts["kept"] == 400
+        assert tracemalloc.get_traced_memory()[1] < 10**8
+    finally:
+        tracemalloc.stop()
 
 
 def test_granules_by_hand():

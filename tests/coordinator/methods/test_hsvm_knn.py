@@ -30,6 +30,20 @@ def test_nearest_is_scipys_order(metric, forms):
     assert np.array_equal(nearest(forms[0](x), forms[1](z), factors, 7, metric == "cosine"), expected)
 
 
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+def test_nearest_among_a_billion_sparse_columns(metric):
+    rng = np.random.default_rng(0)
+    x, z = (rng.normal(size=(rows, 12)) * (rng.random((rows, 12)) < 0.7) for rows in (40, 90))
+    z[:, [0, 5, 11]], factors = 0, rng.uniform(0.1, 1, 90)
+    wide = [
+        sparse.csr_array((own[at], (at[0], at[1] * 10**8)), (len(own), 2 * 10**9))
+        for own in (x, z)
+        for at in [own.nonzero()]
+    ]
+    expected = np.argsort(cdist(x, z, metric) * factors, axis=1)[:, :5]
+    assert np.array_equal(nearest(*wide, factors, 5, metric == "cosine"), expected)
+
+
 def test_nearest_by_hand():
     z, query = np.array([[1.0, 0], [1, 1], [0, 0], [1, 0]]), np.array([[3.0, 1]])
     # 1 - cos is 0.051, 0.106, 1 and 0.051.

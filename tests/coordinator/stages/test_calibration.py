@@ -48,6 +48,13 @@ def test_row_weights_move_the_probabilities():
     assert shares[0, 1] == pytest.approx(0.75, abs=0.01)
 
 
+def test_class_weights_do_not_move_them():
+    x, labels = np.zeros((400, 1)), (np.arange(400) % 4 == 0).astype(int)
+    params = SvmParams(gamma=1.0, class_weight="balanced")
+    predictor, fitted, _ = calibration.fit_calibrated(MemoryRun(0), dataset(x, labels), PROGRAM, params, True)
+    assert fitted.probabilities(predictor.decision(x[:1]))[0, 1] == pytest.approx(0.25, abs=0.05)
+
+
 @pytest.mark.parametrize(("large", "fits"), [(50_000, 5), (50, 1)])
 def test_each_fit_lacks_its_own_fifth_of_every_class(large, fits, monkeypatch):
     monkeypatch.setattr(calibration, "LARGE", large)
