@@ -37,6 +37,7 @@ CASES = {
     "poker": Case("poker_train", 5, 0.1, rows=10_000, scale="none"),
     "ndc": Case("ndc", 1, "scale", rows=20_000),
 }
+ON_REQUEST = {"madelon": Case("madelon", 1, "scale")}
 NDC_FLIPPED = 0.1
 
 
@@ -79,7 +80,7 @@ def fit(method: str, x: Any, y: np.ndarray, seed: int = 0, **params: Any) -> tup
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, help="holds NAME.parquet, with the class in the column 'label'")
-    parser.add_argument("cases", nargs="*", default=list(CASES), metavar="case", help=", ".join(CASES))
+    parser.add_argument("cases", nargs="*", default=list(CASES), metavar="case", help=", ".join(CASES | ON_REQUEST))
     parser.add_argument("--only", action="append", choices=SVM_METHODS)
     parser.add_argument("--defaults", action="store_true", help="leave out --as-published")
     parser.add_argument("--flip", type=float, default=0.0)
@@ -90,7 +91,8 @@ def main() -> None:
 
     print("| Table | Method | Right, % | F-measure, % | MCC | Seconds |\n" + "| --- " * 6 + "|")
     for name in arguments.cases:
-        case = replace(CASES[name], rows=arguments.rows or CASES[name].rows)
+        case = (CASES | ON_REQUEST)[name]
+        case = replace(case, rows=arguments.rows or case.rows)
         data = load(arguments.folder, case)
         x, y, truth = data["x"], flipped(data["y"], arguments.flip), data["y_test"]
         title = "{} ({:,} x {:,})".format(name, *x.shape)
