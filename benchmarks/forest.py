@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -28,21 +29,21 @@ TABLES = {"letter": None, "adult": None, "covertype": 100_000, "magic": None, "m
 """The most training rows of each."""
 
 
-def load(folder: Path, table: str) -> dict[str, np.ndarray]:
-    return split(folder, Case(table, 1, 1, rows=TABLES.get(table), scale="none"))
+def load(folder: Path, table: str, seed: int = 0) -> dict[str, np.ndarray]:
+    return split(folder, Case(table, 1, 1, rows=TABLES.get(table), scale="none"), seed)
 
 
-def peers(folder: Path, tables: list[str], df21: str | None) -> None:
+def peers(folder: Path, tables: list[str], df21: str | None, splits: int) -> None:
     pythons = dict.fromkeys(("margrave", "LightGBM", "random forest"), sys.executable) | (
         {"DF21": df21} if df21 else {}
     )
     print("| Table | Contender | Fit, s | Predict, s | Right, % | Peak MiB | Of which before the fit |")
     print("| --- " * 7 + "|")
     ratios = []
-    for table in tables:
+    for table, seed in product(tables, range(splits)):
         found = {}
         with tempfile.NamedTemporaryFile(suffix=".npz") as arrays:
-            np.savez(arrays.name, **load(folder, table))
+            np.savez(arrays.name, **load(folder, table, seed))
             for name, python in pythons.items():
                 command = [python, Path(__file__).with_name("forest_contender.py"), name, arrays.name]
                 own = found[name] = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
@@ -89,10 +90,11 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="holds NAME.parquet, with the class in the column 'label'")
     parser.add_argument("part", choices=("peers", "one"))
     parser.add_argument("--tables", nargs="+", default=list(TABLES))
+    parser.add_argument("--splits", type=int, default=1, help="for peers: the random splits of each table")
     parser.add_argument("--df21", metavar="PYTHON", help="the interpreter that has DF21; without it, DF21 is left out")
     arguments = parser.parse_args()
     if arguments.part == "peers":
-        peers(arguments.folder, arguments.tables, arguments.df21)
+        peers(arguments.folder, arguments.tables, arguments.df21, arguments.splits)
     else:
         one(arguments.folder, arguments.tables)
 

@@ -40,11 +40,11 @@ def read(folder: Path, case: Case) -> pd.DataFrame:
     return table
 
 
-def split(folder: Path, case: Case) -> dict[str, np.ndarray]:
+def split(folder: Path, case: Case, seed: int = 0) -> dict[str, np.ndarray]:
     """A random 80/20 split with scaled numbers and one-hot strings, as dense float64 arrays."""
     table = read(folder, case)
     labels = pd.factorize(table.pop("label"), sort=True)[0]
-    order = np.random.default_rng(0).permutation(len(table))
+    order = np.random.default_rng(seed).permutation(len(table))
     cut = round(0.8 * len(table))
     train, test = order[:cut][: case.rows], order[cut:][:TEST_ROWS]
     table = table.iloc[np.concatenate([train, test])]
