@@ -50,6 +50,10 @@ def main() -> None:
         os.environ["MARGRAVE_HOME"], table = scratch, Path(scratch) / "covertype.parquet"
         read(asked.folder, CASES["covertype"]).to_parquet(table)
         with Site.from_environment() as site:
+            small = Path(scratch) / "small.parquet"
+            read(asked.folder, CASES["covertype"]).sample(20_000, random_state=0).to_parquet(small)
+            for method in "svm", "cascade", "deep-forest":  # compiles the kernels
+                run(site, small, "--method", method, "--chunks", 2, "--time-limit", 1000)
             if asked.only != "estimates":
                 report, whole, estimates = run(site, table, *OPTIONS)
                 show_estimates(f"covertype, svm, {report['metrics']['accuracy']:.2%} right", whole, estimates)

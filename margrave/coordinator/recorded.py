@@ -38,6 +38,7 @@ class RecordedRun(Run):
         self._closing: dict[int, Facts] = {}  # written with the next round, to save a commit
         self._fresh: set[int] = set()
         self._stage = [""]
+        self._running: dict[int, int] = {}  # the open round's id, and its number of tasks
         self._unwanted: set[str] = set()
         self._janitor = ThreadPoolExecutor(1, thread_name_prefix="margrave-janitor")
 
@@ -48,6 +49,8 @@ class RecordedRun(Run):
 
     def outlook(self) -> Facts:
         """Where the program is, for people who watch. Another thread may ask."""
+        for round_id, count in self._running.copy().items():
+            self.schedule.partway(1 - len(self.site.ledger.tasks.unfinished(round_id)) / max(count, 1))
         return {"stage": self._stage[0], "seconds_left": self.schedule.seconds_left()}
 
     def map(self, name: str, task: Task, calls: Sequence[Mapping[str, Any]], **shared: Any) -> list[Stored]:
@@ -113,7 +116,7 @@ class RecordedRun(Run):
         return round_id
 
     def _finish(self, plan: Plan, round_id: int, resumed: bool) -> None:
-        rounds = self.site.ledger.rounds
+        rounds, self._running[round_id] = self.site.ledger.rounds, len(plan.calls)
         try:
             with self.schedule.cutting():
                 if resumed and plan.allowance < math.inf:
@@ -123,6 +126,8 @@ class RecordedRun(Run):
             if not rounds.cut(plan, round_id):
                 raise Stopped from None
             raise
+        finally:
+            self._running.clear()
 
     def _delete(self, keys: set[str]) -> None:
         self._unwanted |= keys

@@ -37,6 +37,8 @@ class Span:
     """Whether a round of it was dropped, or a task of it gave less than it would have with more time."""
     length: float | None = None
     """The seconds that it is expected to take."""
+    leg: tuple[float, float] | None = None
+    """The shares of its work that are done before and after its next round, where that round is long."""
 
     def progress(self, done: float) -> None:
         """Say what share of the span's work is done. This moves the estimate of the time left, and no result."""
@@ -109,7 +111,16 @@ class Schedule:
                 raise
             raise Cut from None
 
+    def partway(self, share: float) -> None:
+        """This share of the running round's tasks is done."""
+        for span in list(self._spans):
+            if share > 0 and (leg := span.leg):
+                span.progress(leg[0] + share * (leg[1] - leg[0]))
+
     def notice(self, results: Iterable[Stored]) -> None:
+        """A round has ended."""
+        for span in self._spans:
+            span.leg = None
         if any(result.facts.get(HURRIED) for result in results):
             self.shortened = True
             for span in [span for span in self._spans if span.cuts][-1:]:
@@ -119,7 +130,7 @@ class Schedule:
         """Each span is taken to be its ``share`` of what was left of the one around it."""
         now, end = self.now(), None
         for span in reversed(list(self._spans)):
-            if span.length is not None and (span.cuts or end is None):
+            if span.length is not None and (span.cuts or (end is None and now < span.start + span.length)):
                 end = span.start + span.length
             if end is not None:
                 end = min(max(end, now + 0.1 * (now - span.start)), max(span.deadline, now))

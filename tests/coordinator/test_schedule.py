@@ -48,6 +48,22 @@ def test_the_time_left_scales_a_block_by_its_shares_and_stays_within_the_limit(s
             assert schedule.seconds_left() == left
 
 
+def test_a_long_first_round_is_judged_by_its_tasks_and_not_by_a_brief_block_before_it(still):
+    schedule = Schedule()
+    with schedule.span(1, cuts=False):
+        with schedule.span(0.5, cuts=True):
+            schedule.skip(1)
+        with schedule.span(1, cuts=True) as timed:
+            timed.leg = 0, 0.5
+            schedule.skip(10)
+            assert schedule.seconds_left() is None
+            schedule.partway(0.25)
+            assert schedule.seconds_left() == 70
+            schedule.notice([])
+            schedule.partway(1)
+            assert schedule.seconds_left() == 70
+
+
 def test_the_clock_stands_still_while_a_kernel_compiles():
     import time
 

@@ -116,6 +116,7 @@ def _cascade(run: Run, stack: _Stack, bins: Ref, features: int, params: DeepFore
         recipes = [
             Recipe(kind._replace(lightest=0 if published else stack.lightest), stack.inputs, since) for kind in kinds
         ]
+        timed.leg = _done(number - 1), 0.1 * _done(number - 1) + 0.9 * _done(number)
         grown = grow(step, stack.tables, recipes, trees, room, number)
         if number == 1 and grown.trees >= min(ROUGH_TREES, trees):
             stack.layers.append(grown)  # it serves even if there is no time to score it
@@ -134,7 +135,7 @@ def _cascade(run: Run, stack: _Stack, bins: Ref, features: int, params: DeepFore
                 return f"Layer {number} lowered the out-of-bag loss by only {gain:.1%}, so it is the last."
         if last or stack.room < least:
             return f"Layer {number} is the last that {'--max-layers' if last else '--model-size'} allows."
-        timed.progress(number / max(number + 1, 3))
+        timed.progress(_done(number))
 
         if (switch := params.switch("ffm_ii")) != "off":
             call = {
@@ -147,3 +148,8 @@ def _cascade(run: Run, stack: _Stack, bins: Ref, features: int, params: DeepFore
             step.note("ffm-ii", **filtered.facts)
             stack.inputs = filtered["inputs"]
     return "The time limit ended the cascade."
+
+
+def _done(layers: int) -> float:
+    """Most cascades grow about three layers."""
+    return layers / max(layers + 1, 3)
