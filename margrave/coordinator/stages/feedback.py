@@ -129,7 +129,7 @@ class Feedback:
         """Most of the time goes into drawing in the rows that wait inside the margin; then the gap falls steadily."""
         have, waiting = (sum(done.facts.get(name, 0) for done in self.scans) for name in ("coefficients", "waiting"))
         closed = math.log(max(self.facts["kkt_gap"], 1e-300)) / math.log(min(self.problem["tol"], 0.5))
-        gathered = (have / max(have + waiting, 1)) ** 0.8  # early on, many rows wait that will never be needed
+        gathered = (have / max(have + waiting, 1)) ** 0.9  # early on, many rows wait that will never be needed
         return GATHERING * gathered + (0.97 - GATHERING) * min(max(closed, 0), 1)
 
     def _calls(self) -> list[Facts]:
