@@ -26,9 +26,11 @@ def padded(length: int) -> int:
 
 
 class Vector(types.Type):
+    BYTES = 128
+
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
-        self.count = 1024 // dtype.bitwidth
+        self.count = 8 * self.BYTES // dtype.bitwidth
         super().__init__(f"Vector({dtype})")
 
 
@@ -42,7 +44,7 @@ def _constant(kind: Any, number: float) -> Any:
     return ir.Constant(kind, [number] * kind.count)
 
 
-def _broadcast(builder: Any, value: Any, count: int) -> Any:
+def broadcast(builder: Any, value: Any, count: int) -> Any:
     blank = ir.Constant(ir.VectorType(value.type, count), ir.Undefined)
     first = builder.insert_element(blank, value, ir.IntType(32)(0))
     return builder.shuffle_vector(first, blank, _constant(ir.VectorType(ir.IntType(32), count), 0))
@@ -64,7 +66,7 @@ def _lanewise(function: Any, arity: int, emit: Callable[..., Any]) -> None:
         operands = [
             value
             if kind == vector
-            else _broadcast(builder, context.cast(builder, value, kind, vector.dtype), vector.count)
+            else broadcast(builder, context.cast(builder, value, kind, vector.dtype), vector.count)
             for kind, value in zip(signature.args, values, strict=True)
         ]
         return emit(builder, *operands)
@@ -111,7 +113,7 @@ def _exp2(builder: Any, power: Any) -> Any:
 
     def horner(terms: list[Any], x: Any) -> Any:
         inner = horner(terms[1:], x) if terms[1:] else None
-        return builder.fadd(builder.fmul(inner, x, flags=_FUSE), terms[0], flags=_FUSE) if inner else terms[0]
+        return builder.fadd(builder.fmul(inner, x, flags=FUSE), terms[0], flags=FUSE) if inner else terms[0]
 
     # Even and odd powers apart: two short chains keep the processor busier than one long one.
     square = builder.fmul(fraction, fraction)
@@ -122,10 +124,10 @@ def _exp2(builder: Any, power: Any) -> Any:
     return builder.bitcast(builder.add(builder.bitcast(value, whole), exponent), kind)
 
 
-_FUSE = ["contract"]
-_lanewise(operator.add, 2, lambda builder, a, b: builder.fadd(a, b, flags=_FUSE))
-_lanewise(operator.sub, 2, lambda builder, a, b: builder.fsub(a, b, flags=_FUSE))
-_lanewise(operator.mul, 2, lambda builder, a, b: builder.fmul(a, b, flags=_FUSE))
+FUSE = ["contract"]
+_lanewise(operator.add, 2, lambda builder, a, b: builder.fadd(a, b, flags=FUSE))
+_lanewise(operator.sub, 2, lambda builder, a, b: builder.fsub(a, b, flags=FUSE))
+_lanewise(operator.mul, 2, lambda builder, a, b: builder.fmul(a, b, flags=FUSE))
 _lanewise(operator.truediv, 2, lambda builder, a, b: builder.fdiv(a, b))
 _lanewise(larger, 2, lambda builder, a, b: _if_above(builder, a, b, a, b))
 _lanewise(smaller, 2, lambda builder, a, b: _if_above(builder, b, a, a, b))
@@ -145,7 +147,7 @@ def filled(typing: Any, array: Any, number: Any) -> Any:
     vector = Vector(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _broadcast(builder, context.cast(builder, values[1], number, vector.dtype), vector.count)
+        return broadcast(builder, context.cast(builder, values[1], number, vector.dtype), vector.count)
 
     return vector(array, number), emit
 
@@ -175,8 +177,8 @@ def add_scaled(typing: Any, sums: Any, index: Any, weight: Any, vector: Any) -> 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         where = _address(context, builder, sums, values[0], values[1], vector.count)
         wide = builder.fpext(values[3], ir.VectorType(ir.DoubleType(), vector.count))
-        term = builder.fmul(wide, _broadcast(builder, values[2], vector.count), flags=_FUSE)
-        builder.store(builder.fadd(builder.load(where, align=8), term, flags=_FUSE), where, align=8)
+        term = builder.fmul(wide, broadcast(builder, values[2], vector.count), flags=FUSE)
+        builder.store(builder.fadd(builder.load(where, align=8), term, flags=FUSE), where, align=8)
 
     return types.void(sums, types.intp, types.float64, vector), emit
 
@@ -205,7 +207,7 @@ def first_equal(typing: Any, vector: Any, number: Any, labels: Any) -> Any:
     """For the first lane that equals the number: that lane of ``labels`` plus the lane's position, as an integer."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        equal = builder.fcmp_ordered("==", values[0], _broadcast(builder, values[1], vector.count))
+        equal = builder.fcmp_ordered("==", values[0], broadcast(builder, values[1], vector.count))
         mask = builder.bitcast(equal, ir.IntType(vector.count))
         lane = builder.and_(builder.cttz(mask, cgutils.false_bit), mask.type(vector.count - 1))
         whole = context.get_value_type(types.intp)

@@ -45,6 +45,16 @@ def test_values_and_sums_match_numpy_within_their_stated_error(kernel, layout, d
         assert np.all(error <= precision.doubts(points, targets, norms[:, None], dtype) + 1e-13)
 
 
+@pytest.mark.parametrize("targets", [1, 17, 33, 65])
+def test_wide_rows_that_fill_no_panel_or_block(targets):
+    x, kernel = table(101, features=300), Kernel("rbf", 0.005)
+    points, index = WidePoints(x, kernel, x[0]), np.arange(len(x))
+    expected = kernel_matrix(kernel, x[:targets], x) @ x[:, 1]
+    for dtype, error in ((np.float32, 1e-6), (np.float64, 1e-13)):
+        [sums] = points.sums(index[:targets], points, index, Weights.single(x[:, 1].copy()), dtype)
+        assert sums == pytest.approx(expected, rel=error)
+
+
 def test_skipping_far_sources_and_constant_columns_changes_no_sum():
     x, _ = terrain(4000)
     x[:, 0] *= 5
