@@ -1,8 +1,8 @@
 """margrave.SVC beside its peers, on generated tables of unusual shapes.
 
-    python -m benchmarks.shapes [--rows N]... [SHAPE]...
+    python -m benchmarks.shapes [--rows N]... [--patience TIMES] [SHAPE]...
 
-Contenders are timed as in benchmarks.svm. A peer's fit is stopped once it has taken PATIENCE times as long as ours,
+Contenders are timed as in benchmarks.svm. A peer's fit is stopped once it has taken --patience times as long as ours,
 or longer than the other peer's; if both are stopped, the ratio is a lower bound. Prediction is of 10,000 rows.
 """
 
@@ -16,7 +16,7 @@ from scipy import sparse
 from benchmarks.svm import CONTENDERS, measure
 from benchmarks.tables import Case
 
-PATIENCE, TEST_ROWS = 6, 10_000
+TEST_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,7 @@ def main() -> None:
         "shapes", nargs="*", default=list(SHAPES), metavar="shape", help=", ".join(SHAPES).replace("%", "%%")
     )
     parser.add_argument("--rows", type=int, action="append", help="default: 300, 30,000 and 300,000")
+    parser.add_argument("--patience", type=float, default=6)
     asked = parser.parse_args()
 
     print("| Shape | Rows | Fit, s | Predict, s | Right, % | Faster peer | Its right, % | Fit | Predict |")
@@ -82,7 +83,7 @@ def main() -> None:
             case, data = Case(name, **{"C": 1, "gamma": "scale"} | SHAPES[name].settings), generate(SHAPES[name], rows)
             ours = measure(CONTENDERS[0], case, data, None)
             assert ours
-            limit, peers = max(PATIENCE * ours.fit, 1), {}
+            limit, peers = max(asked.patience * ours.fit, 1), {}
             for peer in CONTENDERS[1:]:
                 if timing := measure(peer, case, data, limit):
                     peers[peer], limit = timing, max(timing.fit, 1)
