@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from margrave.coordinator.methods import svm
 from margrave.coordinator.methods.params.cascade import CascadeParams
 from margrave.coordinator.run import Run
 from margrave.coordinator.schedule import Span
@@ -18,6 +19,9 @@ MANY_CLASSES, SMALL_PAIR = 10, 2500
 
 def fit(run: Run, data: Dataset, params: CascadeParams) -> tuple[Svm, Facts]:
     """Merge support vectors up a tree, and feed the result back until no row left out breaks the margin."""
+    if _futile(data, params) and len(data.chunks) == 1 and not params.leaves:
+        model, facts = svm.fit(run, data, params)
+        return model, facts | {"passes": 1, "taken_back": 0}
     cascade = start(run, data, params)
     with run.timed() as timed:
         climb(cascade, [own["chunk"] for own in cascade.deal(leaf_count(data, params))], params, timed)
@@ -29,9 +33,12 @@ def start(run: Run, data: Dataset, params: CascadeParams) -> Cascade:
 
 
 def leaf_count(data: Dataset, params: CascadeParams) -> int:
+    return min(params.leaves or max(len(data.chunks), 1 if _futile(data, params) else LEAST_LEAVES), data.rows)
+
+
+def _futile(data: Dataset, params: CascadeParams) -> bool:
     pair_rows = data.rows * sum(sorted(data.class_weights)[-2:]) / sum(data.class_weights)
-    futile = data.classes > MANY_CLASSES and pair_rows < SMALL_PAIR and not params.as_published
-    return min(params.leaves or max(len(data.chunks), 1 if futile else LEAST_LEAVES), data.rows)
+    return data.classes > MANY_CLASSES and pair_rows < SMALL_PAIR and not params.as_published
 
 
 def climb(cascade: Cascade, chunks: list[Ref], params: CascadeParams, timed: Span) -> None:

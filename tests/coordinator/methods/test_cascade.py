@@ -119,3 +119,11 @@ def test_published_passes_end_where_no_row_is_free(x):
 def test_wrong_parameters_are_named(wrong):
     with pytest.raises(InputError, match=next(iter(wrong))):
         CascadeParams(**wrong)
+
+
+@pytest.mark.parametrize("chunks", [1, 2])
+def test_many_small_classes_need_no_tree(chunks):
+    x, y = curved(360, classes=12)
+    run = Recorder()
+    assert_optimal(*program(run, dataset(x, y, chunks), CascadeParams()), x, y)
+    assert ("pass-1/leaves" in run.rounds) == (chunks > 1)
