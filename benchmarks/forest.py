@@ -20,10 +20,11 @@ import numpy as np
 
 from benchmarks.svm import best_time
 from benchmarks.tables import Case, split
-from margrave.algorithms.forest.bagging import RANDOM, Table, grow_forest
+from margrave.algorithms.forest.bagging import RANDOM, grow_forest
 from margrave.algorithms.forest.bins import find_bins
 from margrave.algorithms.threads import spread
 from margrave.models.deep_forest import DeepForest
+from margrave.workers.forest.tables import join_table, table_of
 
 TABLES = {"letter": None, "adult": None, "covertype": 100_000, "magic": None, "micromass": None, "fashion_mnist": None}
 """The most training rows of each."""
@@ -58,9 +59,9 @@ def peers(folder: Path, tables: list[str], df21: str | None, splits: int) -> Non
 
 def our_forest(x: np.ndarray, y: np.ndarray) -> DeepForest:
     """100 fully grown trees that try the root of the columns at each node, with the binning."""
-    (bins, _), order, classes = find_bins(x), np.argsort(y, kind="stable"), int(y.max()) + 1
-    labels, weights = y[order].astype(np.int32), np.ones(len(y), np.float32)
-    table = Table(bins.apply(x).take(order, axis=1), labels, weights, order, classes)
+    (bins, _), classes = find_bins(x), int(y.max()) + 1
+    rows = {"bins": bins.apply(x), "label": y, "weight": np.ones(len(y)), "key": np.arange(len(y))}
+    table = table_of(join_table([rows]).parts["table"], classes)
     grow = partial(grow_forest, table, np.arange(len(table.bins)), RANDOM, 10)
     parts = spread(grow, np.random.default_rng(0).spawn(10))
     return DeepForest(x.shape[1], classes, bins, [[[part.trees for part in parts]]])

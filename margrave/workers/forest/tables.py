@@ -10,10 +10,14 @@ from scipy import sparse
 
 from margrave.algorithms.forest.bagging import Table
 from margrave.algorithms.forest.bins import Bins, find_bins
+from margrave.algorithms.forest.rough_sets import levels_of
+from margrave.algorithms.neighbours import neighbour_order
 from margrave.algorithms.rows import Array, Arrays, pack_rows, plain, stack_rows, unpack_rows
 from margrave.storage.values import Output
 
 SAMPLE_CELLS, SAMPLE_ROWS, SPARSE_SAMPLE_ROWS = 2**22, 20_000, 200_000
+WORTH_ORDERING = 150_000
+"""Fewer rows stay in the cache in any order."""
 LIGHTEST = 1e-9
 """The least weight beside a mean of 1, so that its square is still a normal float32."""
 
@@ -69,13 +73,17 @@ def bin_chunk(chunk: Arrays, bins: Arrays, factors: list[float], groups: int, se
 
 
 def join_table(pieces: Sequence[Arrays]) -> Output:
+    """Sort the rows by class, and then like with like, so that the rows of a tree's node share lines of the cache."""
     parts = list(pieces)
     table = (
         parts[0]
         if len(parts) == 1
         else {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
     )
-    order = np.argsort(table["label"], kind="stable")
+    bins, labels = table["bins"], table["label"]
+    large = len(labels) >= WORTH_ORDERING and len(bins)
+    order = neighbour_order(levels_of(plain(bins, np.uint8)).T) if large else np.arange(len(labels))
+    order = order[np.argsort(labels[order], kind="stable")]
     return Output({"table": {name: array.take(order, axis=-1) for name, array in table.items()}}, {"rows": len(order)})
 
 
