@@ -13,6 +13,7 @@ from margrave.coordinator.run import MemoryRun
 from margrave.errors import InputError
 from margrave.storage.values import CLASS_VECTORS, FEATURE_WEIGHTS, Dataset, Held
 from margrave.workers.chunks import of_rows
+from margrave.workers.forest import tables
 from tests.support.cluster import Cluster, write_rings
 from tests.support.oracle import Recorder, curved, dataset
 
@@ -110,6 +111,18 @@ def test_chunks_and_sparse_storage_do_not_change_the_model():
     x, y = curved(1000)
     x, y = np.maximum(x, 0)[np.argsort(y)], np.sort(y)
     assert content(fit(x, y)[0]) == content(fit(x, y, chunks=8)[0]) == content(fit(sparse.csr_array(x), y, 3)[0])
+
+
+def test_a_large_table_puts_like_rows_together_and_keeps_them_whole(monkeypatch):
+    monkeypatch.setattr(tables, "WORTH_ORDERING", 1000)
+    rng = np.random.default_rng(0)
+    bins, labels = rng.integers(256, size=(2, 4000), dtype=np.uint8), rng.integers(3, size=4000)
+    table = tables.join_table([{"bins": bins, "label": labels, "id": np.arange(4000)}]).parts["table"]
+    assert sorted(table["id"]) == list(range(4000))
+    assert np.array_equal(table["bins"], bins[:, table["id"]])
+    assert np.array_equal(table["label"], labels[table["id"]])
+    assert np.array_equal(table["label"], np.sort(labels))
+    assert np.abs(np.diff(table["bins"].astype(int))).mean() < 20  # 85 in a random order
 
 
 def test_a_feature_that_the_sample_misses_is_still_used():
