@@ -14,7 +14,7 @@ from margrave.algorithms.sweeps import is_loose, sweep
 from margrave.algorithms.threads import hurried
 
 BLOCK = 4096
-"""The rows of a block, unless kernel values are dear or many rows are free."""
+"""The rows of a block, unless many rows are free."""
 BLOCK_BYTES = 576_000_000
 """The most memory for a block's kernel rows: 12,000 x 12,000 in float32."""
 SHRINK = 0.6
@@ -41,7 +41,7 @@ class Solver:
         """
         largest = int((BLOCK_BYTES / np.dtype(self.dtype).itemsize) ** 0.5)
         while self.budget > 0 and (standing := Standing.of(dual)).gap > tol and not hurried():
-            block = int(min(max(BLOCK, 250 * self.points.cost, 1.5 * standing.free), largest))
+            block = int(min(max(BLOCK, 1.5 * standing.free), largest))
             if len(index) <= min(1.25 * block, largest):
                 self.budget -= solve_block(self.points, index, dual, tol, self.budget, self.dtype)
                 return
