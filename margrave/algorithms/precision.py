@@ -44,7 +44,7 @@ def doubts(points: Points, targets: Array, norm: float | Array, dtype: Any) -> A
     return _SAFETY * _ROUNDING[dtype] * points.grain[0][targets] * norm
 
 
-def negligible(roundings: float, tol: float) -> bool:
+def negligible(roundings: Array, tol: float) -> Array:
     """Whether a float32 sum whose grain times its weights' norm is ``roundings`` needs no check."""
     return _SAFETY * _ROUNDING[np.float32] * roundings <= NEGLIGIBLE * tol
 

@@ -18,7 +18,7 @@ from margrave.algorithms.memory import borrowed
 from margrave.algorithms.rows import Array
 from margrave.algorithms.simd import padded
 from margrave.algorithms.smo import Block, advance_block
-from margrave.algorithms.solver import Solution, solve, step_budget
+from margrave.algorithms.solver import Solution, Support, solve, step_budget
 from margrave.algorithms.threads import checkpoint, spread
 
 CHEAP = 6.0
@@ -31,8 +31,8 @@ RUN_ROWS = 2048
 
 def solve_small_pairs(
     points: Points, members: Sequence[Array], costs: Array, tol: float, max_iter: int
-) -> dict[tuple[int, int], Solution]:
-    """Solve the pairs among the small classes. Coefficients follow the first class's ``members``, then the second's."""
+) -> dict[tuple[int, int], Support]:
+    """Solve the pairs among the small classes. The first class of a pair is its positive one."""
     dtype = np.float64 if points.cost < CHEAP else np.float32
     small = [own for own, rows in enumerate(members) if 0 < len(rows) <= MOST_ROWS[dtype]]
     if len(small) < 3 or sum(8 * len(members[own]) ** 2 for own in small) > MOST_BYTES:
@@ -52,15 +52,14 @@ def solve_small_pairs(
     del squares
     target_grain, source_grain = points.grain
     grains = [source_grain if dtype == np.float64 else target_grain, source_grain]
-    coarsest = {own: [float(grain[members[own]].max()) for grain in grains] for own in small}
+    coarsest = np.array([[grain[rows].max(initial=0) for rows in members] for grain in grains])
 
-    def solve_run(run: tuple[int, list[int]]) -> list[tuple[tuple[int, int], Solution]]:
+    def solve_run(run: tuple[int, list[int]]) -> list[tuple[tuple[int, int], Support]]:
         first, seconds = run
         across = values(members[first], np.concatenate([members[second] for second in seconds]))
-        most = len(members[first]) + max(len(members[second]) for second in seconds)
-        indices = [np.concatenate([members[first], members[second]]) for second in seconds]
-        ends, index = np.cumsum([0, *map(len, indices)]), np.concatenate(indices)
-        budgets = np.array([step_budget(max_iter, len(own)) for own in indices])
+        most = max(sizes := [len(members[first]) + len(members[second]) for second in seconds])
+        index = np.concatenate([members[own] for second in seconds for own in (first, second)])
+        ends, budgets = np.cumsum([0, *sizes]), np.array([step_budget(max_iter, size) for size in sizes])
         duals, reports = np.empty((4, len(index))), np.empty((len(seconds), 7))
         checkpoint()
         with borrowed(Block.length(most), np.float32) as memory:
@@ -84,12 +83,22 @@ def solve_small_pairs(
                 duals,
                 reports,
             )
+        grain = np.maximum(coarsest[:, [first]], coarsest[:, seconds]).prod(axis=0)
+        # A pair that is slow to converge, or whose rounding errors could matter, is handed to the whole solver.
+        settled = (reports[:, 0] < 0) & precision.negligible(grain * np.sqrt(reports[:, 2]), tol)
+        support = np.flatnonzero(duals[0])
+        where, coef, cuts = index[support], duals[0, support], np.searchsorted(support, ends).tolist()
         solved = []
-        for second, own, start, report in zip(seconds, indices, ends.tolist(), reports.tolist(), strict=False):
-            grain = [max(a, b) for a, b in zip(coarsest[first], coarsest[second], strict=True)]
-            dual = duals[:, start : start + len(own)]
-            solved.append(((first, second), _finish(points, own, dual, report, grain[0] * grain[1], tol, max_iter)))
-        return solved
+        for k, (_, steps, _, *figures) in enumerate(reports.tolist()):
+            if settled[k]:
+                own, standing = slice(cuts[k], cuts[k + 1]), Standing(*figures)
+                solved.append(
+                    (where[own], Solution(coef[own], standing.bias, max(standing.gap, 0.0), True, int(steps)))
+                )
+            else:
+                own = slice(ends[k], ends[k + 1])
+                solved.append(_finish(points, index[own], Dual(*duals[:, own].copy()), int(steps), tol, max_iter))
+        return [((first, second), own) for second, own in zip(seconds, solved, strict=True)]
 
     step = max(1, RUN_ROWS * len(small) // sum(len(members[own]) for own in small))
     runs = [
@@ -98,16 +107,10 @@ def solve_small_pairs(
     return dict(pair for solved in spread(solve_run, runs) for pair in solved)
 
 
-def _finish(
-    points: Points, index: Array, arrays: Array, report: list[float], grain: float, tol: float, max_iter: int
-) -> Solution:
-    """A pair that is slow to converge, or whose rounding errors could matter, is handed to the whole solver."""
-    wanted, steps, squares, standing = report[0], int(report[1]), report[2], Standing(*report[3:])
-    if wanted < 0 and precision.negligible(grain * squares**0.5, tol):
-        return Solution(arrays[0].copy(), standing.bias, max(standing.gap, 0.0), True, steps)
-    dual, budget = Dual(*arrays.copy()), step_budget(max_iter, len(index))
-    rest = solve(points, index, dual, np.where(dual.high > 0, 1.0, -1.0), tol, max(budget - steps, 0))
-    return rest._replace(steps=steps + rest.steps)
+def _finish(points: Points, index: Array, dual: Dual, steps: int, tol: float, max_iter: int) -> Support:
+    budget = max(step_budget(max_iter, len(index)) - steps, 0)
+    rest = solve(points, index, dual, np.where(dual.high > 0, 1.0, -1.0), tol, budget)
+    return rest._replace(steps=steps + rest.steps).support(index)
 
 
 @compiled

@@ -133,6 +133,14 @@ class Solution(NamedTuple):
     converged: bool
     steps: int
 
+    def support(self, index: Array) -> "Support":
+        """Those of the solved rows ``index`` that are support vectors, and the solution for them alone."""
+        [used] = self.coef.nonzero()
+        return index[used], self._replace(coef=self.coef[used])
+
+
+Support = tuple[Array, Solution]
+
 
 def solve(points: Points, index: Array, dual: Dual, targets: Array, tol: float, max_iter: int = -1) -> Solution:
     """Solve a whole problem whose linear term is ``targets``, from the start in ``dual``, and certify the result."""

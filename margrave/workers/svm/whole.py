@@ -13,7 +13,7 @@ from margrave.algorithms.layouts.points import Points, Weights
 from margrave.algorithms.pairs import class_pairs, rows_by_class
 from margrave.algorithms.rows import Array, Arrays, pack_rows, unpack_rows
 from margrave.algorithms.small_pairs import solve_small_pairs
-from margrave.algorithms.solver import BLOCK, Solution, solve
+from margrave.algorithms.solver import BLOCK, solve
 from margrave.algorithms.threads import hurried, hurry_at, seconds_left, serial_blas, spread, thread_count
 from margrave.models.svm import Svm
 from margrave.storage.values import SUPPORT, Facts, Output
@@ -54,15 +54,11 @@ def solve_pairs(chunk: Arrays, setup: Problem, start: Arrays | None = None) -> O
         dual = Dual.start(signs, costs[index])
         if pair in starts:
             _warm(points, index, dual, *starts[pair])
-        where, solution = results[pair] = _support(index, solve(points, index, dual, signs, setup.tol, setup.max_iter))
+        where, solution = results[pair] = solve(points, index, dual, signs, setup.tol, setup.max_iter).support(index)
         starts[pair] = where, solution.coef
 
     with serial_blas:
-        members = [order[own] for own in places]
-        results = {
-            pair: _support(np.concatenate([members[own] for own in pair]), solution)
-            for pair, solution in solve_small_pairs(points, members, costs, setup.tol, setup.max_iter).items()
-        }
+        results = solve_small_pairs(points, [order[own] for own in places], costs, setup.tol, setup.max_iter)
         _share_time(solve_pair, {pair: sizes[pair[0]] + sizes[pair[1]] for pair in pairs if pair not in results})
     supports, solutions = zip(*(results[pair] for pair in pairs), strict=True)
 
@@ -121,8 +117,3 @@ def _warm(points: Points, index: Array, dual: Dual, where: Array, values: Array)
         dtype = precision.precision_for(points, index, (dual.high - dual.low).max())
         dual.coef[:] = coef
         dual.residual[:] -= points.sums(index, points, index[coef != 0], Weights.single(coef[coef != 0]), dtype)[0]
-
-
-def _support(index: Array, solution: Solution) -> tuple[Array, Solution]:
-    [support] = solution.coef.nonzero()
-    return index[support], solution._replace(coef=solution.coef[support])
