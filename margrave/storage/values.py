@@ -79,5 +79,10 @@ class Dataset:
         return sum(self.chunk_rows)
 
     @property
+    def pair_rows(self) -> float:
+        """The rows of the two largest classes, judged by their weights."""
+        return self.rows * sum(sorted(self.class_weights)[-2:]) / sum(self.class_weights)
+
+    @property
     def classes(self) -> int:
         return len(self.class_weights)

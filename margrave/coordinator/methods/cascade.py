@@ -37,8 +37,7 @@ def leaf_count(data: Dataset, params: CascadeParams) -> int:
 
 
 def _futile(data: Dataset, params: CascadeParams) -> bool:
-    pair_rows = data.rows * sum(sorted(data.class_weights)[-2:]) / sum(data.class_weights)
-    return data.classes > MANY_CLASSES and pair_rows < SMALL_PAIR and not params.as_published
+    return data.classes > MANY_CLASSES and data.pair_rows < SMALL_PAIR and not params.as_published
 
 
 def climb(cascade: Cascade, chunks: list[Ref], params: CascadeParams, timed: Span) -> None:

@@ -33,8 +33,7 @@ class Arrangement:
 def arrange(run: Run, data: Dataset, problem: Problem) -> Arrangement | None:
     """None means that the table is one chunk and should stay so."""
     least_rows = max(min(BLOCK, max(data.chunk_rows) // 2), data.rows / MOST_GROUPS)
-    pair_rows = data.rows * sum(sorted(data.class_weights)[-2:]) / sum(data.class_weights)
-    look = problem.kernel.name == "rbf" and data.features <= MOST_FEATURES and pair_rows >= 3 * least_rows
+    look = problem.kernel.name == "rbf" and data.features <= MOST_FEATURES and data.pair_rows >= 3 * least_rows
     if len(data.chunks) == 1 and not look:
         return None
 
